@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use wasmill_plan::Settings;
 use wasmill_sql::ast::{Statement, Text};
@@ -13,6 +14,8 @@ use crate::{ClientProperties, Engine, Error, RegistryConfig};
 /// The properties and variables under which one client's statements run.
 #[derive(Clone, Debug)]
 pub struct Session {
+    /// Who has logged in, on a server that has logins.
+    pub user: Option<Arc<str>>,
     /// The properties.
     pub settings: Settings,
     /// What `DEFINE` has defined.
@@ -56,6 +59,7 @@ impl Engine {
     pub fn session(&self) -> Session {
         let settings = self.config().settings.clone();
         Session {
+            user: None,
             settings,
             variables: BTreeMap::new(),
             folder: None,
