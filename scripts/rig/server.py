@@ -15,6 +15,8 @@ from rig.properties import write_properties
 from rig.waiting import attempts
 
 EARLIEST = {"auto.offset.reset": "earliest"}
+# With this content type, PRINT too gives rows.
+ROWS = "application/vnd.wasmill.rows.v1"
 
 
 class Refused(Exception):
@@ -84,7 +86,8 @@ class Server:
     def pull(self, query: str, properties: Mapping[str, str] | None = None) -> list[list[Any]]:
         """Returns the rows of a query that ends."""
         body = {"sql": query, "properties": properties or {}}
-        _header, *rows = map(json.loads, self._request("POST", "/query-stream", json=body))
+        lines = self._request("POST", "/query-stream", json=body, headers={"accept": ROWS})
+        _header, *rows = map(json.loads, lines)
         if rows and isinstance(rows[-1], dict):
             raise Refused(httpx.codes.OK, json.dumps(rows[-1]))
         return rows

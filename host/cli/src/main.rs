@@ -4,6 +4,7 @@ mod allocator;
 mod author;
 mod capture;
 mod listing;
+mod login;
 mod output;
 mod progress;
 mod replay;
@@ -30,6 +31,7 @@ use wasmill_sql::Diagnostic;
 enum Command {
     Run(run::Run),
     Serve(serve::Serve),
+    AddLogin(login::AddLogin),
     Test(test::Test),
     Replay(replay::Replay),
     Capture(capture::Capture),
@@ -54,6 +56,7 @@ fn main() -> ExitCode {
     let outcome = match command {
         Command::Run(command) => command.run(),
         Command::Serve(command) => command.run(),
+        Command::AddLogin(command) => command.run(),
         Command::Test(command) => command.run(),
         Command::Replay(command) => command.run(),
         Command::Capture(command) => command.run(),

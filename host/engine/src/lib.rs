@@ -10,6 +10,7 @@ mod cursor;
 mod error;
 mod function_info;
 mod journal;
+mod monitor;
 mod obstacle;
 mod processing_log;
 mod query;
@@ -19,6 +20,7 @@ mod session;
 mod statements;
 mod task;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicI64};
@@ -28,19 +30,20 @@ pub use cluster::{ClusterConfig, ROWS_PATH};
 pub use cursor::{Cursor, Turn};
 pub use error::Error;
 pub use function_info::{FunctionInfo, OverloadInfo};
+pub use monitor::{Health, Outcome, Reach, ServerInfo, TaskFigures};
 use parking_lot::{Mutex, RwLock};
 pub use processing_log::{LogEntry, PROCESSING_LOG};
-pub use query::{QueryState, TaskInfo, TaskState};
+pub use query::{Figures, QueryState, Tally, TaskInfo, TaskState};
 pub use report::{Description, Done, PackageInfo, QueryInfo, Report};
 pub use session::{Progress, Session};
 pub use statements::{Inserter, MAX_ROW_BYTES};
-pub use wasmill_connect::{Login, Registry, RegistryConfig};
+pub use wasmill_connect::{Login, Registry, RegistryConfig, RegistryTls};
 use wasmill_hub::Trust;
 pub use wasmill_log::{ClientProperties, Partition, Stores, Topic};
 use wasmill_log::{Embedded, Kafka, Log, NewTopic, Purpose};
 pub use wasmill_plan::{Catalog, Settings, Source, SourceKind};
-pub use wasmill_sandbox::MAX_MODULE_BYTES;
 use wasmill_sandbox::Sandbox;
+pub use wasmill_sandbox::{MAX_MODULE_BYTES, Usage};
 use wasmill_state::{Budget, Database};
 use wasmill_types::Records;
 use wasmill_types::function::Digest;
@@ -78,6 +81,8 @@ pub struct Config {
     pub signed_only: bool,
     /// The properties that sessions start with.
     pub settings: Settings,
+    /// The properties that no session may set.
+    pub fixed_properties: Arc<[String]>,
     /// Whether queries run on threads of their own. If not, they run in [`Engine::settle`].
     pub background: bool,
 }
@@ -97,6 +102,7 @@ impl Default for Config {
             trust: Trust::default(),
             signed_only: false,
             settings: Settings::default(),
+            fixed_properties: Arc::default(),
             background: false,
         }
     }
@@ -169,6 +175,8 @@ pub struct Engine {
     can_follow: AtomicBool,
     /// The changelogs of the queries that had ended before it started.
     ended: Mutex<Vec<String>>,
+    /// The last outcome of the commands of each id.
+    outcomes: Mutex<BTreeMap<String, Outcome>>,
     membership: Mutex<Option<Membership>>,
     pool: Option<Pool>,
     /// Keeps up with the cluster, even when every thread of the other pool is waiting for Kafka.
@@ -219,7 +227,8 @@ impl Engine {
         };
         let sandbox = Sandbox::new(config.code_cache.as_deref())?;
         let pool = config.background.then(Pool::new).transpose()?;
-        let (feeds, peers, remote, journal_applied) = Default::default();
+        let (feeds, peers, journal_applied) = Default::default();
+        let remote = Remote::new(&config.cluster.tls);
         let services = Arc::new(Services {
             config,
             log,
@@ -247,6 +256,7 @@ impl Engine {
             changing: Mutex::default(),
             can_follow: true.into(),
             ended: Mutex::default(),
+            outcomes: Mutex::default(),
             membership: Mutex::default(),
             services,
             state,

@@ -9,7 +9,7 @@ use wasmill_log::Topic;
 use wasmill_plan::{Source, SourceKind};
 use wasmill_types::{Field, SqlType};
 
-use crate::{Cursor, FunctionInfo, QueryState, TaskInfo};
+use crate::{Cursor, FunctionInfo, QueryState, TaskFigures, TaskInfo};
 
 /// The outcome of a statement.
 pub enum Report {
@@ -77,6 +77,8 @@ pub struct Description {
     pub writers: Vec<QueryInfo>,
     /// Whether `EXTENDED` was asked for.
     pub extended: bool,
+    /// If it was, the figures of the tasks that read or write it.
+    pub figures: Vec<TaskFigures>,
 }
 
 /// A query, running or only planned.

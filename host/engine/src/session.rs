@@ -25,6 +25,10 @@ pub struct Session {
     pub folder: Option<PathBuf>,
     /// Whether a push query gives what there is and ends, rather than waiting for more.
     pub bounded: bool,
+    /// Whether a push query of a table gives the rows that delete a key too.
+    pub deletions: bool,
+    /// The properties that it may not set.
+    pub fixed_properties: Arc<[String]>,
     /// Is told how far a `COPY` has come.
     pub progress: fn(Progress),
 }
@@ -64,23 +68,33 @@ impl Engine {
             variables: BTreeMap::new(),
             folder: None,
             bounded: false,
+            deletions: false,
+            fixed_properties: self.config().fixed_properties.clone(),
             progress: |_| {},
         }
     }
 }
 
 impl Session {
-    /// Sets a property, unless it is for Kafka's clients or the registry's, which all sessions share.
-    pub fn set(&mut self, name: &str, value: &str) -> Result<(), Error> {
+    /// Refuses a property that all sessions share, or that the server has fixed.
+    pub fn may_set(&self, name: &str) -> Result<(), Error> {
+        let is_fixed = |fixed: &String| Settings::canonical(fixed) == Settings::canonical(name);
         if ClientProperties::covers(name) {
-            return Err(Error::Refused(format!(
+            Err(Error::Refused(format!(
                 "'{name}' is a Kafka client property, which only the server's configuration can set"
-            )));
-        } else if name.starts_with(RegistryConfig::PREFIX) {
-            return Err(Error::Refused(format!(
-                "only the server's configuration can set '{name}'"
-            )));
+            )))
+        } else if name.starts_with(RegistryConfig::PREFIX)
+            || self.fixed_properties.iter().any(is_fixed)
+        {
+            Err(Error::Refused(format!("only the server's configuration can set '{name}'")))
+        } else {
+            Ok(())
         }
+    }
+
+    /// Sets a property, if it [may](Self::may_set).
+    pub fn set(&mut self, name: &str, value: &str) -> Result<(), Error> {
+        self.may_set(name)?;
         self.settings.set(name, value).map_err(|error| Error::Refused(error.to_string()))
     }
 

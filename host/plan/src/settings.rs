@@ -97,6 +97,11 @@ impl Settings {
         };
     }
 
+    /// The name that a property is kept under.
+    pub fn canonical(name: &str) -> &str {
+        canonical(name)
+    }
+
     /// Whether wasmill itself reads the property that is kept under this name.
     pub fn is_known(name: &str) -> bool {
         KNOWN.contains(&name)

@@ -3,12 +3,14 @@
 use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
-use bytes::Bytes;
 use serde::Deserialize;
+use tokio::runtime::Handle;
 use wasmill_engine::CaptureRange;
 
-use crate::queries::channel;
+use crate::body::{Whole, channel};
+use crate::media::JSON;
 use crate::request::parse;
+use crate::statements::slow_place;
 use crate::{Failure, Server, blocking};
 
 #[derive(Deserialize)]
@@ -18,11 +20,17 @@ struct Request {
     range: CaptureRange,
 }
 
-pub(crate) async fn stream(State(server): State<Server>, body: Bytes) -> Result<Response, Failure> {
-    let Request { query, range } = parse(&body)?;
+pub(crate) async fn stream(State(server): State<Server>, body: Whole) -> Result<Response, Failure> {
+    let Request { query, range } = parse(&body.bytes)?;
+    let place = slow_place(&server).await?;
+    let patience = server.engine.config().settings.stall_timeout();
     let mut capture = blocking(move || Ok(server.engine.capture(&query, range)?)).await?;
     let (chunks, body) = channel(1);
-    // The input is read only as fast as the client takes it, and no further once the client has gone.
-    tokio::task::spawn_blocking(move || capture.all(|chunk| chunks.blocking_send(chunk).is_ok()));
-    Ok(([(CONTENT_TYPE, "application/json")], body).into_response())
+    // The input is read only as fast as the client takes it, and no further once it goes or stalls.
+    tokio::task::spawn_blocking(move || {
+        let _held = place;
+        capture
+            .all(|chunk| Handle::current().block_on(chunks.send_timeout(chunk, patience)).is_ok())
+    });
+    Ok(([(CONTENT_TYPE, JSON)], body).into_response())
 }

@@ -7,6 +7,8 @@ use wasmill_engine::{
 };
 use wasmill_types::{Column, Field, Role, SqlType, WindowKind};
 
+use crate::runtime;
+
 /// The entity for a statement's outcome. Some statements have none.
 pub(crate) fn of(report: Report, statement: &str) -> Option<Value> {
     let (kind, body) = match report {
@@ -103,9 +105,9 @@ fn summary(source: &Source) -> Value {
     })
 }
 
-fn description(
-    Description { source, statement, topic, readers, writers, extended }: &Description,
-) -> Value {
+fn description(description: &Description) -> Value {
+    let Description { source, statement, topic, readers, writers, extended, .. } = description;
+    let [statistics, errors] = runtime::statistics(description);
     let window = source.schema.window.map(|window| match window {
         WindowKind::Tumbling(_) => "TUMBLING",
         WindowKind::Hopping(_) => "HOPPING",
@@ -119,8 +121,10 @@ fn description(
         "writeQueries": all(writers, running_query),
         "fields": all(&source.schema.columns, column),
         "timestamp": source.time.as_ref().map_or("", |time| &time.name),
-        "statistics": "",
-        "errorStats": "",
+        "statistics": runtime::text(&statistics),
+        "errorStats": runtime::text(&errors),
+        "clusterStatistics": runtime::entities(&statistics),
+        "clusterErrorStats": runtime::entities(&errors),
         "extended": extended,
         "keyFormat": source.encoding.key.name(),
         "valueFormat": source.encoding.value.name(),
@@ -128,7 +132,7 @@ fn description(
         "partitions": topic.as_ref().map_or(0, |topic| topic.partitions),
         "replication": topic.as_ref().map_or(0, |topic| topic.replicas),
         "statement": statement,
-        "queryOffsetSummaries": [],
+        "queryOffsetSummaries": runtime::offsets(description),
         "sourceConstraints": readers.iter().filter_map(|query| Some(&query.sink.as_ref()?.name)).collect::<Vec<_>>(),
     })
 }
@@ -146,7 +150,7 @@ fn column(column: &Column) -> Value {
     entity
 }
 
-fn field(field: &Field) -> Value {
+pub(crate) fn field(field: &Field) -> Value {
     json!({"name": field.name, "schema": schema(&field.ty)})
 }
 

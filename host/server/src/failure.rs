@@ -2,6 +2,7 @@
 
 use axum::Json;
 use axum::http::StatusCode;
+use axum::http::header::WWW_AUTHENTICATE;
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 use wasmill_engine::Error;
@@ -30,12 +31,41 @@ impl Failure {
         Self::new(40002, message)
     }
 
+    pub(crate) fn unauthorized(message: &str) -> Self {
+        Self::new(40100, message)
+    }
+
     pub(crate) fn forbidden(message: impl Into<String>) -> Self {
         Self::new(40300, message)
     }
 
-    pub(crate) fn not_found() -> Self {
-        Self::new(40400, "no such endpoint")
+    pub(crate) fn not_found(message: impl Into<String>) -> Self {
+        Self::new(40400, message)
+    }
+
+    pub(crate) fn wrong_method(message: String) -> Self {
+        Self::new(40500, message)
+    }
+
+    pub(crate) fn not_acceptable(message: String) -> Self {
+        Self::new(40600, message)
+    }
+
+    pub(crate) fn too_slow(message: String) -> Self {
+        Self::new(40800, message)
+    }
+
+    pub(crate) fn too_large(message: String) -> Self {
+        Self::new(41300, message)
+    }
+
+    pub(crate) fn too_many(message: impl Into<String>) -> Self {
+        Self::new(42900, message)
+    }
+
+    /// The server has yet to run a command that the request depends on.
+    pub(crate) fn behind(message: String) -> Self {
+        Self::new(50301, message)
     }
 
     pub(crate) fn unavailable(message: impl Into<String>) -> Self {
@@ -49,6 +79,10 @@ impl Failure {
     /// Says which statement failed, and what came of those before it.
     pub(crate) fn in_statement(self, text: &str, entities: Vec<Value>) -> Self {
         Self { statement: Some((text.to_owned(), entities)), ..self }
+    }
+
+    pub(crate) fn status(&self) -> StatusCode {
+        StatusCode::from_u16(self.code / 100).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR)
     }
 
     pub(crate) fn body(&self) -> Value {
@@ -84,8 +118,8 @@ impl From<Diagnostic> for Failure {
 
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
-        let status =
-            StatusCode::from_u16(self.code / 100).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-        (status, Json(self.body())).into_response()
+        let challenge = (self.status() == StatusCode::UNAUTHORIZED)
+            .then_some([(WWW_AUTHENTICATE, r#"Basic realm="wasmill", charset="UTF-8""#)]);
+        (self.status(), challenge, Json(self.body())).into_response()
     }
 }

@@ -15,7 +15,8 @@ use serde::Deserialize;
 use tokio::sync::mpsc;
 use wasmill_engine::{Inserter, MAX_ROW_BYTES};
 
-use crate::queries::{DELIMITED, channel};
+use crate::body::channel;
+use crate::media::DELIMITED;
 use crate::request::parse;
 use crate::{Failure, Server, blocking};
 

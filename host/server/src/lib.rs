@@ -1,80 +1,103 @@
-//! ksqlDB's HTTP API, over HTTP/1.1 and HTTP/2.
+//! ksqlDB's HTTP API, over HTTP/1.1, HTTP/2 and WebSocket.
 
+mod access;
+mod body;
 mod capture;
 mod entity;
 mod failure;
 mod inserts;
-mod origin;
+mod listen;
+mod media;
+mod metrics;
 mod queries;
 mod request;
+mod routes;
+mod runtime;
 mod statements;
+mod status;
+mod tls;
 
-use std::io;
+use std::convert::Infallible;
 use std::sync::Arc;
 
-use axum::extract::{DefaultBodyLimit, State};
-use axum::routing::{get, post};
-use axum::serve::ListenerExt;
-use axum::{Json, Router, middleware};
-use bytes::Bytes;
-use serde_json::{Value, json};
-use tokio::net::TcpListener;
-use wasmill_engine::{Engine, MAX_MODULE_BYTES, ROWS_PATH};
+pub use access::{Logins, Role, Secret, Sites};
+pub use listen::Listener;
+pub use routes::MONITORING_PATHS;
+pub use tls::{ClientCertificates, Tls};
+use tokio::sync::Semaphore;
+use tokio::task::JoinSet;
+use wasmill_engine::Engine;
 
 use crate::failure::Failure;
 use crate::queries::OpenQueries;
+use crate::routes::Route;
 
-/// The longest body of a request that is read whole, modules aside.
-const MAX_REQUEST_BYTES: usize = 16 << 20;
+/// Who may use a server, and how much.
+pub struct Options {
+    /// Who may log in. With none, whoever reaches the server may do anything.
+    pub logins: Option<Logins>,
+    /// Those of [`MONITORING_PATHS`] that need no login.
+    pub public_paths: Vec<String>,
+    /// The web pages that may use it.
+    pub sites: Sites,
+    /// Whether it only runs its queries, and so serves its clients only [`MONITORING_PATHS`].
+    pub headless: bool,
+    /// How many connections it keeps.
+    pub max_connections: usize,
+    /// How many queries may be sending rows at once.
+    pub max_open_queries: usize,
+}
 
-/// The release of ksqlDB whose API this is. Clients choose features by it.
-const KSQLDB_VERSION: &str = "0.29.0";
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            logins: None,
+            public_paths: Vec::new(),
+            sites: Sites::default(),
+            headless: false,
+            max_connections: 20_000,
+            max_open_queries: 10_000,
+        }
+    }
+}
 
-#[derive(Clone)]
-struct Server {
+/// What all requests share.
+struct Shared {
     engine: Arc<Engine>,
-    open_queries: Arc<OpenQueries>,
+    options: Options,
+    routes: Vec<Route>,
+    open_queries: OpenQueries,
+    connections: Arc<Semaphore>,
+    large_bodies: Arc<Semaphore>,
+    /// For the requests that can keep a thread for long, so that queries always find one.
+    slow_requests: Arc<Semaphore>,
 }
 
-/// Answers requests on `listener` for as long as the future is polled.
-pub async fn serve(listener: TcpListener, engine: Arc<Engine>) -> io::Result<()> {
-    let is_local = listener.local_addr()?.ip().is_loopback();
-    let routes = Router::new()
-        .route("/info", get(info))
-        .route("/ksql", post(statements::run))
-        .route("/query-stream", post(queries::stream))
-        .route("/close-query", post(queries::close))
-        .route("/inserts-stream", post(inserts::stream))
-        .route("/capture", post(capture::stream))
-        .route(ROWS_PATH, post(rows_for_peer))
-        .route("/modules", post(upload).layer(DefaultBodyLimit::max(MAX_MODULE_BYTES)))
-        .fallback(async || Failure::not_found())
-        .layer(DefaultBodyLimit::max(MAX_REQUEST_BYTES))
-        .layer(middleware::map_request_with_state(is_local, origin::check))
-        .with_state(Server { engine, open_queries: Arc::default() });
-    // Without this, a row could wait for the acknowledgement of the one before it.
-    let listener = listener.tap_io(|connection| _ = connection.set_nodelay(true));
-    axum::serve(listener, routes).await
-}
+type Server = Arc<Shared>;
 
-async fn info(State(server): State<Server>) -> Json<Value> {
-    Json(json!({"KsqlServerInfo": {
-        "version": KSQLDB_VERSION,
-        "wasmillVersion": env!("CARGO_PKG_VERSION"),
-        "kafkaClusterId": server.engine.config().bootstrap_servers.as_deref().unwrap_or("embedded"),
-        "ksqlServiceId": server.engine.config().service_id,
-        "serverStatus": "RUNNING",
-    }}))
-}
-
-async fn upload(State(server): State<Server>, module: Bytes) -> Result<Json<Value>, Failure> {
-    let digest = blocking(move || Ok(server.engine.upload(&module)?)).await?;
-    Ok(Json(json!({"digest": digest.to_string()})))
-}
-
-async fn rows_for_peer(State(server): State<Server>, request: Bytes) -> Result<Vec<u8>, Failure> {
-    let rows = blocking(move || Ok(server.engine.rows_for_peer(&request)?)).await?;
-    rows.ok_or_else(|| Failure::unavailable("this server does not have those rows"))
+/// Answers requests on `listeners` for as long as the future is polled.
+pub async fn serve(
+    listeners: Vec<Listener>,
+    engine: Arc<Engine>,
+    options: Options,
+) -> std::io::Result<Infallible> {
+    let server = Arc::new(Shared {
+        engine,
+        routes: routes::all(),
+        open_queries: OpenQueries::new(options.max_open_queries),
+        connections: Semaphore::new(options.max_connections).into(),
+        large_bodies: Semaphore::new(body::MAX_LARGE_BODIES).into(),
+        slow_requests: Semaphore::new(statements::MAX_SLOW_REQUESTS).into(),
+        options,
+    });
+    let mut tasks = JoinSet::new();
+    for listener in listeners {
+        tasks.spawn(listener.accept(server.clone())?);
+    }
+    match &server.options.logins {
+        Some(logins) => Ok(logins.follow_file().await),
+        None => std::future::pending().await,
+    }
 }
 
 /// Runs the engine's work, which may wait for Kafka or the disk, away from the network's threads.

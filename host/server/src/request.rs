@@ -1,6 +1,7 @@
 //! The body that asks for statements to be run.
 
 use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -8,6 +9,11 @@ use serde_json::Value;
 use wasmill_engine::{Engine, Session};
 
 use crate::Failure;
+use crate::access::Caller;
+
+/// How long a request waits for the command that it names, and how often it looks.
+const COMMAND_WAIT: Duration = Duration::from_secs(5);
+const COMMAND_POLL: Duration = Duration::from_millis(5);
 
 /// The endpoints name the same things differently, and each takes both spellings.
 #[derive(Deserialize)]
@@ -18,6 +24,7 @@ pub(crate) struct SqlRequest {
     properties: Option<BTreeMap<String, Value>>,
     streams_properties: Option<BTreeMap<String, Value>>,
     session_variables: Option<BTreeMap<String, Value>>,
+    command_sequence_number: Option<i64>,
 }
 
 /// Reads a body as JSON, whatever its content type, since ksqlDB's clients send several.
@@ -27,10 +34,26 @@ pub(crate) fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, Failure> {
 }
 
 impl SqlRequest {
+    /// Waits until this server has run the command that the request depends on, if it names one.
+    pub(crate) async fn await_command(&self, engine: &Engine) -> Result<(), Failure> {
+        let Some(Ok(wanted)) = self.command_sequence_number.map(u64::try_from) else {
+            return Ok(());
+        };
+        let began = Instant::now();
+        while engine.commands_applied() <= wanted {
+            if began.elapsed() > COMMAND_WAIT {
+                let message = format!("command {wanted} has not been run within {COMMAND_WAIT:?}");
+                return Err(Failure::behind(message));
+            }
+            tokio::time::sleep(COMMAND_POLL).await;
+        }
+        Ok(())
+    }
+
     /// A session with the request's properties and variables.
-    pub(crate) fn session(&self, engine: &Engine) -> Result<Session, Failure> {
+    pub(crate) fn session(&self, engine: &Engine, caller: &Caller) -> Result<Session, Failure> {
         let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-        let mut session = engine.session();
+        let mut session = Session { user: caller.name(), ..engine.session() };
         for (name, value) in self.streams_properties.iter().chain(&self.properties).flatten() {
             session
                 .set(name, &text(value))

@@ -1,42 +1,122 @@
-//! `/ksql`: runs any statements but queries.
+//! `/ksql`, which runs any statements but queries, and `/modules`, which takes what they name.
 
-use axum::Json;
+use std::time::Duration;
+
 use axum::extract::State;
-use bytes::Bytes;
-use serde_json::Value;
-use wasmill_engine::{Engine, Session};
+use axum::response::Response;
+use axum::{Extension, Json};
+use serde_json::{Value, json};
+use tokio::sync::OwnedSemaphorePermit;
+use wasmill_engine::{Done, MAX_MODULE_BYTES, Report, Session};
 use wasmill_sql::Unparsed;
-use wasmill_sql::ast::StatementKind;
+use wasmill_sql::ast::{Control, Statement, StatementKind};
 
+use crate::access::{Caller, Need};
+use crate::body::Whole;
+use crate::media::JsonType;
 use crate::request::{SqlRequest, parse};
 use crate::{Failure, Server, blocking, entity};
 
+/// How many requests for statements, uploads and captures run at once, and how long the next waits.
+pub(crate) const MAX_SLOW_REQUESTS: usize = 128;
+const PLACE_WAIT: Duration = Duration::from_secs(30);
+
+/// How much of a response the answers to statements may fill.
+const MAX_ANSWER_BYTES: usize = 64 << 20;
+
+/// A place among the requests that can keep a thread for long.
+pub(crate) async fn slow_place(server: &Server) -> Result<OwnedSemaphorePermit, Failure> {
+    let place = tokio::time::timeout(PLACE_WAIT, server.slow_requests.clone().acquire_owned());
+    place.await.ok().and_then(Result::ok).ok_or_else(|| {
+        Failure::too_many(format!("{MAX_SLOW_REQUESTS} requests like this one are under way"))
+    })
+}
+
 pub(crate) async fn run(
     State(server): State<Server>,
-    body: Bytes,
-) -> Result<Json<Vec<Value>>, Failure> {
+    Extension(caller): Extension<Caller>,
+    json: JsonType,
+    body: Whole,
+) -> Result<Response, Failure> {
+    let request: SqlRequest = parse(&body.bytes)?;
+    request.await_command(&server.engine).await?;
+    let place = slow_place(&server).await?;
     blocking(move || {
-        let request: SqlRequest = parse(&body)?;
-        let (mut session, mut entities) = (request.session(&server.engine)?, Vec::new());
+        let _held = (place, body);
+        let mut session = request.session(&server.engine, &caller)?;
+        let (mut entities, mut bytes) = (Vec::new(), 0);
         for statement in wasmill_sql::split(&request.sql)? {
-            match run_one(&server.engine, &mut session, &statement) {
-                Ok(entity) => entities.extend(entity),
+            let outcome = match bytes > MAX_ANSWER_BYTES {
+                false => run_one(&server, &caller, &mut session, &statement),
+                true => Err(Failure::too_large(format!(
+                    "the answers so far fill {} MiB, so send the rest in another request",
+                    MAX_ANSWER_BYTES >> 20
+                ))),
+            };
+            match outcome {
+                Ok(None) => {}
+                Ok(Some(entity)) => {
+                    bytes += entity.to_string().len();
+                    entities.push(entity);
+                }
                 Err(failure) => return Err(failure.in_statement(&statement.text, entities)),
             }
         }
-        Ok(Json(entities))
+        Ok(json.of(&entities.into()))
     })
     .await
 }
 
 fn run_one(
-    engine: &Engine,
+    server: &Server,
+    caller: &Caller,
     session: &mut Session,
     statement: &Unparsed,
 ) -> Result<Option<Value>, Failure> {
     let statement = session.parse(statement)?;
     if matches!(statement.kind, StatementKind::Query(_) | StatementKind::Print { .. }) {
-        return Err(Failure::wrong_endpoint("send SELECT and PRINT to /query-stream"));
+        return Err(Failure::wrong_endpoint("send SELECT and PRINT to /query-stream or /query"));
     }
-    Ok(entity::of(engine.execute(session, &statement)?, &statement.text))
+    let report = execute(server, caller, session, &statement)?;
+    if let Report::Done(Done { command, sequence: Some(sequence), .. }) = &report {
+        tracing::info!(user = session.user.as_deref(), command, sequence, "a statement was run");
+    }
+    let lists_queries = matches!(report, Report::Queries(_));
+    let mut entity = entity::of(report, &statement.text);
+    if let Some(entity) = entity.as_mut().filter(|_| lists_queries)
+        && let Value::Array(queries) = &mut entity["queries"]
+    {
+        queries.extend(server.open_queries.entities());
+    }
+    Ok(entity)
+}
+
+/// The engine knows the persistent queries, and the server those that its clients have open.
+fn execute(
+    server: &Server,
+    caller: &Caller,
+    session: &mut Session,
+    statement: &Statement,
+) -> Result<Report, Failure> {
+    if let StatementKind::Control { action: Control::Terminate, query: Some(id) } = &statement.kind
+        && let Some(id) = server.open_queries.close(&id.text, caller)?
+    {
+        let (command, message) =
+            (format!("terminate/`{id}`/execute"), format!("Query {id} terminated"));
+        return Ok(Report::Done(Done { command, message, sequence: None, query: None }));
+    }
+    caller.require(Need::of(&statement.kind))?;
+    Ok(server.engine.execute(session, statement)?)
+}
+
+pub(crate) async fn upload(
+    State(server): State<Server>,
+    module: Whole<MAX_MODULE_BYTES>,
+) -> Result<Json<Value>, Failure> {
+    let place = slow_place(&server).await?;
+    blocking(move || {
+        let (_held, module) = (place, module);
+        Ok(Json(json!({"digest": server.engine.upload(&module.bytes)?.to_string()})))
+    })
+    .await
 }

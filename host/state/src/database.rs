@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use rocksdb::{
-    ColumnFamily, ColumnFamilyDescriptor, DB, DBCompressionType, ReadOptions, WriteBatch,
+    ColumnFamily, ColumnFamilyDescriptor, DB, DBCompressionType, Range, ReadOptions, WriteBatch,
     WriteOptions,
 };
 use tempfile::TempDir;
@@ -157,6 +157,13 @@ impl Database {
         }
         cursor.status()?;
         Ok(owners)
+    }
+
+    /// About how many bytes of an owner's state are in files. What was written lately is not yet.
+    pub fn file_bytes(&self, owner: Owner) -> u64 {
+        let (from, family) = (owner.key(&[]), self.family(Family::State));
+        let sizes = self.db.get_approximate_sizes_cf(family, &[Range::new(&from, &after(&from))]);
+        sizes.iter().sum()
     }
 
     /// Deletes all of an owner's state.

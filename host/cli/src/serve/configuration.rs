@@ -5,32 +5,69 @@ use std::fs::File;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
-use wasmill_engine::{ClientProperties, Config};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use wasmill_engine::{ClientProperties, Config, Settings};
+use wasmill_server::{Logins, MONITORING_PATHS, Options};
 
+use super::listeners::{self, Listeners, host_of};
 use crate::base_config;
 
 const BOOTSTRAP_SERVERS: [&str; 2] = ["bootstrap.servers", "ksql.streams.bootstrap.servers"];
 
+const LOGINS: &str = "wasmill.logins.file";
+
+/// Properties that wasmill has no counterpart of, with the values at which they forbid nothing.
+const RESTRICTIONS: [(&str, &[&str]); 9] = [
+    ("authentication.method", &["NONE"]),
+    ("ksql.access.validator.enable", &["off", "auto"]),
+    ("ksql.insert.into.values.enabled", &["true"]),
+    ("ksql.internal.ssl.client.authentication", &["NONE"]),
+    ("ksql.pull.queries.enable", &["true"]),
+    ("ksql.readonly.topics", &[]),
+    ("ksql.server.sni.check.enable", &["false"]),
+    // Every function runs in the sandbox.
+    ("ksql.udf.enable.security.manager", &["true", "false"]),
+    ("ksql.udfs.enabled", &["true"]),
+];
+
 /// How a server is set up.
 pub(super) struct Configuration {
-    /// The address to listen on.
-    pub(super) listen: String,
+    pub(super) listeners: Listeners,
+    pub(super) server: Options,
     pub(super) engine: Config,
+    /// The names of the properties that have no effect.
+    pub(super) idle: Vec<String>,
 }
 
 impl Configuration {
-    /// The defaults, under the properties in `file`, under the variables.
-    pub(super) fn read(file: Option<&Path>) -> Result<Self> {
+    /// The defaults, under the properties in `file`, under the variables, under an address to `listen` on.
+    pub(super) fn read(file: Option<&Path>, listen: Option<&str>) -> Result<Self> {
         let mut properties = file.map(in_file).transpose()?.unwrap_or_default();
         properties.extend(in_environment());
+        properties.values_mut().for_each(|value| *value = value.trim().into());
+        if let Some(address) = listen {
+            // Moving a listener does not take its TLS away.
+            let has_tls =
+                properties.get(listeners::PROPERTY).is_some_and(|it| it.contains("https:"));
+            let scheme = match (address.contains("://"), has_tls) {
+                (true, _) => "",
+                (false, true) => "https://",
+                (false, false) => "http://",
+            };
+            properties.insert(listeners::PROPERTY.into(), format!("{scheme}{address}"));
+        }
 
         let data_dir = Some("wasmill-data".into());
         let registry = super::registry::take_config(&mut properties)?;
-        let engine = Config { background: true, data_dir, registry, ..base_config() };
-        let mut configuration = Self { listen: "127.0.0.1:8088".into(), engine };
+        let listeners = Listeners::take(&mut properties)?;
+        let mut engine = Config { background: true, data_dir, registry, ..base_config() };
+        engine.cluster.tls = listeners.for_peers.clone();
+        engine.fixed_properties = ["ksql.service.id".into()].into();
+        let mut server = Options { logins: take_logins(&mut properties)?, ..Options::default() };
+        server.sites.own_names.extend(listeners.hosts().map(str::to_owned));
+        let mut configuration = Self { listeners, server, engine, idle: Vec::new() };
         let (for_clients, others): (Vec<_>, Vec<_>) =
-            properties.iter().map(|(name, value)| (name.as_str(), value.trim())).partition(
+            properties.iter().map(|(name, value)| (name.as_str(), value.as_str())).partition(
                 |(name, _)| !BOOTSTRAP_SERVERS.contains(name) && ClientProperties::covers(name),
             );
         others.into_iter().try_for_each(|(name, value)| configuration.set(name, value))?;
@@ -39,19 +76,41 @@ impl Configuration {
     }
 
     fn set(&mut self, name: &str, value: &str) -> Result<()> {
-        let engine = &mut self.engine;
+        let Self { engine, server, idle, .. } = self;
+        let list = || value.split(',').map(str::trim).filter(|item| !item.is_empty());
+        let count = || {
+            let count = value.parse::<u32>().ok().filter(|&count| count > 0);
+            count.map(|count| count as usize).with_context(|| format!("'{name}' must be 1 or more"))
+        };
         match name {
-            "listeners" => {
-                let only = value.strip_prefix("http://").filter(|rest| !rest.contains(','));
-                let address = only.context("'listeners' must be one http:// address")?;
-                self.listen = address.trim_end_matches('/').into();
-            }
             _ if BOOTSTRAP_SERVERS.contains(&name) => {
                 engine.bootstrap_servers = Some(value.into());
             }
             "ksql.advertised.listener" => {
-                ensure!(value.starts_with("http://"), "'{name}' must be an http:// address");
+                ensure!(
+                    matches!(value.split_once("://"), Some(("http" | "https", _))),
+                    "'{name}' must be an http:// or https:// address"
+                );
                 engine.cluster.address = value.trim_end_matches('/').into();
+                server.sites.own_names.push(host_of(&engine.cluster.address).into());
+            }
+            "host.name" | "ksql.host.name" => server.sites.own_names.push(value.into()),
+            "access.control.allow.origin" => {
+                server.sites.origins.extend(list().map(|it| it.trim_end_matches('/').to_owned()));
+            }
+            "authentication.skip.paths" => {
+                ensure!(
+                    list().all(|path| MONITORING_PATHS.contains(&path)),
+                    "'{name}' can have only {}",
+                    MONITORING_PATHS.join(", ")
+                );
+                server.public_paths.extend(list().map(str::to_owned));
+            }
+            "ksql.max.concurrent.push.queries" => server.max_open_queries = count()?,
+            "wasmill.max.connections" => server.max_connections = count()?,
+            "ksql.properties.overrides.denylist" => {
+                let fixed = engine.fixed_properties.iter().cloned();
+                engine.fixed_properties = fixed.chain(list().map(str::to_owned)).collect();
             }
             "ksql.streams.replication.factor" if value == "-1" => {}
             "ksql.internal.topic.replicas" | "ksql.streams.replication.factor" => {
@@ -81,28 +140,52 @@ impl Configuration {
                 engine.signed_only =
                     value.parse().with_context(|| format!("'{name}' must be true or false"))?;
             }
-            _ if is_about_security(name, value) => bail!(
-                "'{name}' is a security setting that wasmill cannot honour: \
-                 only its connections to Kafka and the Schema Registry have TLS and logins, \
-                 so put a proxy before its listener"
-            ),
-            // Such a variable may hold passwords, which every session's properties would show.
-            _ if name.rsplit('.').next() == Some("opts") => {
-                tracing::warn!("options for Java, in '{name}', have no effect in wasmill");
+            _ if is_about_security(name, value) => {
+                bail!("'{name}' is a security setting that wasmill cannot honour")
             }
-            _ => engine.settings.set(name, value)?,
+            // Options for Java may hold passwords, which every session's properties would show.
+            _ if name.rsplit('.').next() == Some("opts") => idle.push(name.into()),
+            _ => {
+                engine.settings.set(name, value)?;
+                let is_read = Settings::is_known(Settings::canonical(name));
+                idle.extend(
+                    (!is_read && !name.starts_with("ksql.functions.")).then(|| name.into()),
+                );
+            }
         }
         Ok(())
     }
 }
 
+/// Takes the properties about logins out of `properties`.
+fn take_logins(properties: &mut BTreeMap<String, String>) -> Result<Option<Logins>> {
+    let is_basic = |_: &String, method: &mut String| method.eq_ignore_ascii_case("basic");
+    let method = "authentication.method".to_owned();
+    let wants_logins = properties.extract_if(method.clone()..=method, is_basic).count() > 0;
+    let Some(file) = properties.remove(LOGINS) else {
+        ensure!(
+            !wants_logins,
+            "'authentication.method' asks for logins, and wasmill reads no JAAS file: \
+             make a file with `wasmill add-login`, and name it in '{LOGINS}'"
+        );
+        return Ok(None);
+    };
+    let logins = Logins::read(Path::new(&file));
+    logins.map(Some).map_err(|fault| anyhow!("cannot read the logins in {file}: {fault}"))
+}
+
 /// Whether ignoring a property would leave something less safe than the operator believes.
 pub(super) fn is_about_security(name: &str, value: &str) -> bool {
-    let words = ["ssl.", "sasl.", "security", "auth", "password", "secret"];
-    // `KSQL_OPTS` holds properties of its own.
-    let names = if name == "opts" { value } else { name };
-    words.iter().any(|word| names.contains(word))
-        || name.ends_with(".listener") && value.starts_with("https:")
+    let words = ["ssl.", "sasl.", "security", "auth", "login", "password", "secret"];
+    let is_harmless = |values: &[&str]| values.iter().any(|it| it.eq_ignore_ascii_case(value));
+    match RESTRICTIONS.iter().find(|(restriction, _)| *restriction == name) {
+        _ if value.is_empty() => false,
+        Some((_, harmless)) => !is_harmless(harmless),
+        None => {
+            words.iter().any(|word| name.to_lowercase().contains(word))
+                || name.ends_with(".listener") && value.starts_with("https:")
+        }
+    }
 }
 
 fn in_file(path: &Path) -> Result<BTreeMap<String, String>> {
@@ -110,9 +193,14 @@ fn in_file(path: &Path) -> Result<BTreeMap<String, String>> {
     Ok(read().with_context(|| format!("cannot read {}", path.display()))?.into_iter().collect())
 }
 
+/// The properties that `KSQL_OPTS` defines for Java, and then those of the other variables.
 fn in_environment() -> impl Iterator<Item = (String, String)> {
-    std::env::vars_os().filter_map(|(name, value)| {
+    let options = std::env::var("KSQL_OPTS").unwrap_or_default();
+    let defined =
+        options.split_whitespace().filter_map(|it| it.strip_prefix("-D")?.split_once('='));
+    let defined = Vec::from_iter(defined.map(|(name, value)| (name.into(), value.into())));
+    defined.into_iter().chain(std::env::vars_os().filter_map(|(name, value)| {
         let name = name.to_str()?.strip_prefix("KSQL_")?.to_lowercase().replace('_', ".");
-        Some((name, value.into_string().ok()?))
-    })
+        Some((name, value.into_string().ok()?)).filter(|(name, _)| name != "opts")
+    }))
 }

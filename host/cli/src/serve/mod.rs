@@ -1,17 +1,21 @@
 //! `wasmill serve`.
 
 mod configuration;
+mod listeners;
+mod logging;
 mod registry;
 
-use std::net::{SocketAddr, UdpSocket};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Result, ensure};
+use clap::builder::BoolishValueParser;
 use tokio::signal::unix::{SignalKind, signal};
 use wasmill_engine::Engine;
+use wasmill_server::Listener;
 
 use self::configuration::Configuration;
+use self::logging::Logging;
 use crate::sharing::HubOption;
 
 /// How long a server that is stopping waits for its queries, and then for the requests under way.
@@ -26,6 +30,9 @@ pub struct Serve {
     /// The address to listen on [default: 127.0.0.1:8088]
     #[arg(long, value_name = "HOST:PORT")]
     listen: Option<String>,
+    /// Serve other machines without logins: anyone who reaches the server may do anything.
+    #[arg(long, env = "WASMILL_OPEN", value_parser = BoolishValueParser::new())]
+    open: bool,
     /// The folder for state and embedded topics [default: wasmill-data]
     #[arg(long, value_name = "DIR")]
     data_dir: Option<PathBuf>,
@@ -37,19 +44,29 @@ pub struct Serve {
     config: Option<PathBuf>,
     #[command(flatten)]
     hub: HubOption,
+    #[command(flatten)]
+    logging: Logging,
 }
 
 impl Serve {
     pub fn run(self) -> Result<()> {
-        tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
-        let Configuration { listen: address, engine: mut config } = self.configure()?;
-        // Taking the port first means that a server that cannot have it never joins the cluster.
-        let listener = std::net::TcpListener::bind(&address)
-            .with_context(|| format!("cannot listen on {address}"))?;
-        listener.set_nonblocking(true)?;
-        let address = listener.local_addr()?;
-        if let (Some(brokers), "") = (&config.bootstrap_servers, &*config.cluster.address) {
-            config.cluster.address = format!("http://{}", reachable(address, brokers)?);
+        self.logging.start();
+        let Configuration { listeners, server, engine: mut config, idle } = self.configure()?;
+        if !idle.is_empty() {
+            tracing::warn!("these settings have no effect in wasmill: {}", idle.join(", "));
+        }
+        // Taking the ports first means that a server that cannot have them never joins the cluster.
+        let bound = listeners.bind()?;
+        for listener in bound.iter().filter(|listener| !listener.is_local()) {
+            let has_certificates = listeners.require_certificates && listener.scheme() == "https";
+            self.check_exposure(listener, server.logins.is_some() || has_certificates)?;
+        }
+        if server.sites.origins.iter().any(|origin| origin == "*") {
+            tracing::warn!("'access.control.allow.origin' lets any web page use this server");
+        }
+        if config.cluster.address.is_empty() {
+            config.cluster.address =
+                listeners.url(&bound[0], config.bootstrap_servers.as_deref())?;
         }
         crate::allocator::keep_near(config.memory);
         let engine = Engine::start(config)?;
@@ -59,15 +76,16 @@ impl Serve {
             .bootstrap_servers
             .as_ref()
             .map_or("embedded topics".into(), |at| format!("Kafka at {at}"));
-        tracing::info!("listening on http://{address}, with {topics}");
-        if !address.ip().is_loopback() {
-            tracing::warn!("anyone who can reach {address} can read and change everything");
+        for listener in &bound {
+            let (scheme, address) = (listener.scheme(), listener.address());
+            tracing::info!("listening on {scheme}://{address}, with {topics}");
         }
         let runtime = tokio::runtime::Runtime::new()?;
         let served = runtime.block_on(async {
-            let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+            let (mut terminate, mut interrupt) =
+                (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
             tokio::select! {
-                served = wasmill_server::serve(tokio::net::TcpListener::from_std(listener)?, engine.clone()) => served,
+                served = wasmill_server::serve(bound, engine.clone(), server) => served.map(drop),
                 _ = terminate.recv() => Ok(()),
                 _ = interrupt.recv() => Ok(()),
             }
@@ -84,25 +102,31 @@ impl Serve {
     }
 
     /// The file's and the variables' set-up, under the options.
-    fn configure(self) -> Result<Configuration> {
-        let Configuration { listen, mut engine } = Configuration::read(self.config.as_deref())?;
-        engine.bootstrap_servers = self.bootstrap_servers.or(engine.bootstrap_servers);
-        engine.data_dir = self.data_dir.or(engine.data_dir);
-        engine.hubs = self.hub.locations;
-        Ok(Configuration { listen: self.listen.unwrap_or(listen), engine })
+    fn configure(&self) -> Result<Configuration> {
+        let mut configuration =
+            Configuration::read(self.config.as_deref(), self.listen.as_deref())?;
+        let engine = &mut configuration.engine;
+        engine.bootstrap_servers =
+            self.bootstrap_servers.clone().or(engine.bootstrap_servers.take());
+        engine.data_dir = self.data_dir.clone().or(engine.data_dir.take());
+        engine.hubs = self.hub.locations.clone();
+        Ok(configuration)
     }
-}
 
-/// The address at which other servers can reach one that listens on `address`. If that is every
-/// address of this machine, it is the one from which the machine reaches Kafka.
-fn reachable(mut address: SocketAddr, brokers: &str) -> Result<SocketAddr> {
-    if address.ip().is_unspecified() {
-        // Connecting this kind of socket only picks a route, and sends nothing.
-        let socket = UdpSocket::bind((address.ip(), 0))?;
-        let host = |broker: &str| broker.rsplit("://").next().unwrap_or_default().trim().to_owned();
-        let routed = brokers.split(',').find(|broker| socket.connect(host(broker)).is_ok());
-        routed.context("cannot tell this server's address: set 'ksql.advertised.listener'")?;
-        address.set_ip(socket.local_addr()?.ip().to_canonical());
+    /// Refuses a listener that other machines can reach, unless its clients must say who they are.
+    fn check_exposure(&self, listener: &Listener, knows_clients: bool) -> Result<()> {
+        let address = listener.address();
+        if !knows_clients {
+            let danger = format!("anyone who can reach {address} can read and change everything");
+            ensure!(
+                self.open,
+                "{danger}. Give the server logins with 'wasmill.logins.file', \
+                 or say that it is meant to be open with --open or WASMILL_OPEN=true"
+            );
+            tracing::warn!("{danger}");
+        } else if listener.scheme() == "http" {
+            tracing::warn!("{address} has no TLS, so passwords and tokens reach it in the clear");
+        }
+        Ok(())
     }
-    Ok(address)
 }

@@ -79,8 +79,9 @@ impl RegistryTls {
         Ok(())
     }
 
+    /// The same for an HTTP client.
     #[allow(deprecated, reason = "the provider with post-quantum ciphers is far slower to build")]
-    pub(super) fn config(&self) -> TlsConfig {
+    pub fn config(&self) -> TlsConfig {
         TlsConfig::builder()
             .unversioned_rustls_crypto_provider(rustls::crypto::ring::default_provider().into())
             .root_certs(self.authorities.clone().unwrap_or(RootCerts::PlatformVerifier))

@@ -22,7 +22,7 @@ pub(crate) use self::remote::Remote;
 use crate::query::{Runner, Status};
 use crate::statements::State;
 use crate::task::Pool;
-use crate::{Engine, Error, Services};
+use crate::{Engine, Error, RegistryTls, Services};
 
 const VERSION: &[u8] = b"1";
 
@@ -35,8 +35,10 @@ const RECHECK: Duration = Duration::from_secs(5);
 /// How a server takes part in its cluster.
 #[derive(Clone, Debug)]
 pub struct ClusterConfig {
-    /// The `http://` address at which the other servers reach this one.
+    /// The `http://` or `https://` address at which the other servers reach this one.
     pub address: String,
+    /// How it reaches those that have TLS.
+    pub tls: RegistryTls,
     /// How long a server can be silent before its tasks go to the others.
     pub session_timeout: Duration,
     /// How many copies there are of wasmill's own topics. By default, three if there are the brokers.
@@ -45,7 +47,8 @@ pub struct ClusterConfig {
 
 impl Default for ClusterConfig {
     fn default() -> Self {
-        Self { address: String::new(), session_timeout: Duration::from_secs(10), replicas: None }
+        let (address, tls, replicas) = Default::default();
+        Self { address, tls, session_timeout: Duration::from_secs(10), replicas }
     }
 }
 
@@ -126,6 +129,7 @@ impl Membership {
             told: Announcement {
                 server: address.clone(),
                 run,
+                key: services.remote.key_digest(),
                 applied: None,
                 tasks: BTreeMap::new(),
             },
@@ -241,10 +245,10 @@ impl Membership {
     fn say(&self, applied: Option<u64>, tasks: BTreeMap<u64, Status>) -> Result<(), Error> {
         let (mut tasks, mut records) = (tasks.into_iter().peekable(), Records::default());
         while records.is_empty() || tasks.peek().is_some() {
-            let (server, tasks) = (self.told.server.clone(), tasks.by_ref().take(16).collect());
-            let value =
-                serde_json::to_vec(&Announcement { server, run: self.told.run, applied, tasks })
-                    .expect("it is plain data");
+            let (server, key) = (self.told.server.clone(), self.told.key.clone());
+            let (run, tasks) = (self.told.run, tasks.by_ref().take(16).collect());
+            let value = serde_json::to_vec(&Announcement { server, run, key, applied, tasks })
+                .expect("it is plain data");
             let timestamp = crate::now();
             records.push(Record {
                 key: Some(VERSION),

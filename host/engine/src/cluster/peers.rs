@@ -20,6 +20,9 @@ pub(super) const HEARTBEAT: Duration = Duration::from_secs(1);
 /// How long a server can be silent before the others stop counting on it.
 const SILENCE: Duration = Duration::from_secs(4);
 
+/// How long a server that has gone silent is still listed.
+const REMEMBERED: Duration = Duration::from_secs(600);
+
 /// What a server says in one record.
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Announcement {
@@ -27,6 +30,8 @@ pub(super) struct Announcement {
     pub(super) server: String,
     /// A random number of its process, since addresses are used again, and can be shared by mistake.
     pub(super) run: u64,
+    /// The digest of the key that it shows in its requests.
+    pub(super) key: String,
     /// How many commands it has applied. One that is leaving, or cannot apply them, says nothing.
     pub(super) applied: Option<u64>,
     /// Those of its tasks that have changed, or in a heartbeat all of them, by their owners.
@@ -67,6 +72,8 @@ struct Heard {
     /// How many commands each other server has applied, and when it said so.
     servers: HashMap<String, (u64, Instant)>,
     claims: HashMap<u64, (Claim, Instant)>,
+    /// The digest of each other server's key, with its address and when it last spoke.
+    keys: HashMap<String, (String, Instant)>,
 }
 
 impl Heard {
@@ -81,11 +88,14 @@ impl Peers {
         self.own.get().map(|own| own.address.as_str())
     }
 
-    pub(super) fn hear(&self, Announcement { server, run, applied, tasks }: Announcement) {
+    pub(super) fn hear(&self, Announcement { server, run, key, applied, tasks }: Announcement) {
         let (mut heard, now) = (self.heard.lock(), Instant::now());
         let is_own = self.own.get().is_some_and(|own| own.run == run);
         let claim = |status| Claim { server: server.clone(), status, is_own, is_live: false };
         heard.claims.extend(tasks.into_iter().map(|(owner, status)| (owner, (claim(status), now))));
+        if !is_own {
+            heard.keys.insert(key, (server.clone(), now));
+        }
         match applied {
             _ if is_own => heard.echo_at = Some(now),
             None => _ = heard.servers.remove(&server),
@@ -113,6 +123,7 @@ impl Peers {
     pub(super) fn tidy(&self, exists: impl Fn(Owner) -> bool) {
         let mut heard = self.heard.lock();
         heard.servers.retain(|_, (_, at)| at.elapsed() < SILENCE);
+        heard.keys.retain(|_, (_, at)| at.elapsed() < REMEMBERED);
         heard.claims.retain(|owner, (.., at)| at.elapsed() < SILENCE || exists(Owner(*owner)));
     }
 
@@ -122,6 +133,22 @@ impl Peers {
         let is_live =
             !claim.is_own && at.elapsed() < SILENCE && heard.servers.contains_key(&claim.server);
         Some(Claim { is_live, ..claim })
+    }
+
+    /// Whether a live server has announced this digest of its key.
+    pub(super) fn knows_key(&self, digest: &str) -> bool {
+        self.heard.lock().keys.get(digest).is_some_and(|(_, at)| at.elapsed() < SILENCE)
+    }
+
+    /// The other servers, with whether each is alive and how long it has been silent.
+    pub(crate) fn others(&self) -> BTreeMap<String, (bool, Duration)> {
+        let (heard, mut others) = (self.heard.lock(), BTreeMap::new());
+        for (server, at) in heard.keys.values() {
+            let is_alive = heard.servers.get(server).is_some_and(|(_, at)| at.elapsed() < SILENCE);
+            let (_, silence) = others.entry(server.clone()).or_insert((is_alive, Duration::MAX));
+            *silence = at.elapsed().min(*silence);
+        }
+        others
     }
 
     /// Whether no other server has spoken lately.

@@ -2,6 +2,9 @@
 //!
 //! A request is the format version, the task's owner (`u64`, big-endian) and the [`Ranges`]. An
 //! answer is the ranges that are left, with their length, and then the rows.
+//!
+//! Each run of a server makes a random key, sends it with its requests, and announces its digest.
+//! So the servers of a cluster are whoever can write its topics, and no secret is configured or stored.
 
 use std::time::Duration;
 
@@ -9,9 +12,10 @@ use ureq::Agent;
 use wasmill_operators::{Page, Ranges};
 use wasmill_state::Owner;
 use wasmill_types::Damaged;
+use wasmill_types::function::Digest;
 use wasmill_types::row::{decode_sized, encode_sized, fixed};
 
-use crate::{Engine, Error};
+use crate::{Engine, Error, RegistryTls};
 
 /// Where a server takes these requests.
 pub const ROWS_PATH: &str = "/cluster/rows";
@@ -22,21 +26,30 @@ const VERSION: u8 = 1;
 const PAGE_WAIT: Duration = Duration::from_secs(5);
 
 /// A client of the other servers.
-pub(crate) struct Remote(Agent);
-
-impl Default for Remote {
-    fn default() -> Self {
-        let config =
-            Agent::config_builder().timeout_global(Some(PAGE_WAIT)).proxy(None).max_redirects(0);
-        Self(config.build().new_agent())
-    }
+pub(crate) struct Remote {
+    agent: Agent,
+    key: String,
 }
 
 impl Remote {
+    pub(crate) fn new(tls: &RegistryTls) -> Self {
+        let config =
+            Agent::config_builder().timeout_global(Some(PAGE_WAIT)).proxy(None).max_redirects(0);
+        let agent = config.tls_config(tls.config()).build().new_agent();
+        Self { agent, key: format!("{:032x}", rand::random::<u128>()) }
+    }
+
+    /// What the other servers know its key by.
+    pub(super) fn key_digest(&self) -> String {
+        digest(&self.key)
+    }
+
     /// The first rows in `ranges` of a task that `server` has, or why it did not give them.
     pub(crate) fn page(&self, server: &str, task: Owner, ranges: &Ranges) -> Result<Page, String> {
         let request = [&[VERSION], &task.0.to_be_bytes()[..], &ranges.0].concat();
-        let answer = (self.0.post(format!("{server}{ROWS_PATH}")).send(&request))
+        let answer = (self.agent.post(format!("{server}{ROWS_PATH}")))
+            .header("authorization", format!("Bearer {}", self.key))
+            .send(&request)
             .and_then(|answer| answer.into_body().with_config().read_to_vec())
             .map_err(|error| format!("{server} did not give its rows: {error}"))?;
         let mut rows = answer.as_slice();
@@ -46,7 +59,16 @@ impl Remote {
     }
 }
 
+fn digest(key: &str) -> String {
+    Digest::of(key.as_bytes()).to_string()
+}
+
 impl Engine {
+    /// Whether this is the key of a server of the cluster.
+    pub fn is_peer(&self, key: &str) -> bool {
+        self.services.peers.knows_key(&digest(key))
+    }
+
     /// Answers another server's request for rows, unless this one does not have them all.
     pub fn rows_for_peer(&self, mut request: &[u8]) -> Result<Option<Vec<u8>>, Error> {
         let malformed =

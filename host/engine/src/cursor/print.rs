@@ -44,6 +44,10 @@ impl Engine {
         interval: Option<u64>,
         limit: Option<u64>,
     ) -> Result<Cursor, Fault> {
+        // The catalog's topic holds statements as they were written, passwords and all.
+        if topic.text.starts_with(crate::INTERNAL_PREFIX) {
+            return Err(Fault::at(topic.span, format!("topic '{}' is wasmill's own", topic.text)));
+        }
         let log = &self.services.log;
         let topics = log.topics()?;
         if topics.iter().all(|known| known.name != topic.text) {

@@ -1,5 +1,6 @@
 //! A persistent query: what its statements decided, and its tasks.
 
+mod figures;
 mod runner;
 mod running;
 mod status;
@@ -12,6 +13,7 @@ use wasmill_log::{Identity, Partition};
 use wasmill_plan::Source;
 use wasmill_types::SqlType;
 
+pub use self::figures::{Figures, Tally};
 pub(crate) use self::runner::{Runner, Wish};
 pub(crate) use self::status::Status;
 pub use self::status::{QueryState, TaskInfo, TaskState};

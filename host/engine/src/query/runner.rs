@@ -227,6 +227,7 @@ impl Runner {
         if let Some(positions) = running.committed.take() {
             let mut status = self.status.lock();
             (status.reading, status.positions) = (self.job.reading, Some(positions));
+            status.figures = running.figures;
             self.feed(&status);
             self.services.peers.tell_progress();
         }
@@ -334,6 +335,7 @@ impl Runner {
         let encoding = self.sink.as_ref().map(|sink| self.services.writable_encoding(sink));
         let sink = self.sink.clone().zip(encoding.transpose()?);
         let mut running = Running::new(self.job.clone(), task, recovery.writer, sink);
+        running.figures = self.status.lock().figures;
         self.note_commit(&mut running);
         if wish == Wish::Pause {
             self.show(TaskState::Paused);

@@ -9,6 +9,7 @@ use wasmill_operators::{Rejection, Stage};
 use wasmill_plan::{Source, SourceKind};
 use wasmill_types::{Batch, Origin, Record, Records, RowError};
 
+use super::figures::{Figures, Uncounted};
 use crate::Error;
 use crate::obstacle::Obstacle;
 use crate::task::{Job, Task};
@@ -26,6 +27,8 @@ pub(super) struct Running {
     pub(super) committed_at: Option<Instant>,
     /// The positions of the last commit, until the caller takes them.
     pub(super) committed: Option<Vec<(Partition, i64)>>,
+    pub(super) figures: Figures,
+    uncounted: Uncounted,
 }
 
 impl Running {
@@ -40,7 +43,8 @@ impl Running {
             (sink, encoder)
         });
         let committed = Some(task.inputs.positions());
-        Self { job, task, writer, sink, uncommitted: None, committed_at: None, committed }
+        let (uncommitted, committed_at, figures, uncounted) = Default::default();
+        Self { job, task, writer, sink, uncommitted, committed_at, committed, figures, uncounted }
     }
 
     /// Says whether anything moved, and how long to wait if nothing wakes the task. Unless it is
@@ -79,7 +83,11 @@ impl Running {
         }
         let held = self.task.flush().map_err(|error| self.locate(error))?;
         self.send(&held)?;
+        let began = Instant::now();
         self.writer.commit(&mut self.task.store)?;
+        self.uncounted.read = std::mem::take(&mut self.task.rows_read);
+        let done = std::mem::take(&mut self.uncounted);
+        self.figures.add(done, began.elapsed(), self.task.store.bytes());
         self.task.committed();
         self.committed = Some(self.task.inputs.publish());
         (self.uncommitted, self.committed_at) = (None, Some(Instant::now()));
@@ -90,6 +98,7 @@ impl Running {
     fn send(&mut self, output: &Batch) -> Result<(), Error> {
         self.uncommitted.get_or_insert(0);
         if let Some((topic, records)) = self.encode(output)? {
+            self.uncounted.written += records.len() as u64;
             self.write(&topic, records)?;
         }
         let is_fatal = |rejection: &&Rejection| {
@@ -99,6 +108,7 @@ impl Running {
         if let Some(Rejection { origin, cause, .. }) = self.task.rejections.iter().find(is_fatal) {
             return Err(self.task.inputs.obstacle(*origin, cause));
         }
+        self.uncounted.rejected += self.task.rejections.len() as u64;
         self.task.take_log().map_or(Ok(()), |(topic, records)| self.write(&topic, records))
     }
 

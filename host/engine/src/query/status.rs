@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use wasmill_log::Partition;
 
+use super::Figures;
 use crate::obstacle::Obstacle;
 
 /// What a persistent query is doing.
@@ -105,4 +106,5 @@ pub(crate) struct Status {
     pub(crate) reading: u32,
     /// How far it has committed in each partition, once it knows.
     pub(crate) positions: Option<Vec<(Partition, i64)>>,
+    pub(crate) figures: Figures,
 }

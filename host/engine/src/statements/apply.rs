@@ -11,7 +11,7 @@ use super::change::{Change, Effect};
 use super::packages::Installed;
 use crate::journal::{Command, Journal};
 use crate::query::{Query, Wish};
-use crate::{Engine, Error};
+use crate::{Engine, Error, Outcome};
 
 impl Engine {
     /// Applies all the commands that the journal has now, and gives their owners.
@@ -30,6 +30,7 @@ impl Engine {
                     Error::Journal { sequence: state.sequence, cause: error.to_string() }
                 })?;
                 self.apply(State::clone(&state), &change.effects, command);
+                self.note_outcome(change);
                 winners.push(command.owner);
             }
             journal.pending.pop_front();
@@ -40,6 +41,15 @@ impl Engine {
             self.services.peers.tell();
         }
         Ok(winners)
+    }
+
+    fn note_outcome(&self, Change { effects, command, message }: Change) {
+        let query = effects.iter().find_map(|effect| match effect {
+            Effect::Start(definition) => Some(definition.job.id.clone()),
+            _ => None,
+        });
+        let outcome = Outcome { command: command.clone(), message, query, has_ended: false };
+        self.outcomes.lock().insert(command, outcome);
     }
 
     fn redraft(

@@ -86,7 +86,9 @@ impl Engine {
         source: &Arc<Source>,
         extended: bool,
     ) -> Result<Description, Error> {
+        let queries = state.readers(&source.name).chain(state.writers(&source.name));
         Ok(Description {
+            figures: self.figures_of(queries.filter(|_| extended).map(|query| &**query)),
             statement: state
                 .statements
                 .get(&source.name)

@@ -48,6 +48,8 @@ pub(crate) struct Task {
     /// While there is one, the operators do not run.
     reset: Option<Reset>,
     pub(crate) rejections: Vec<Rejection>,
+    /// How many rows the operators have had since this was last taken.
+    pub(crate) rows_read: u64,
     held_bytes: usize,
     /// How many rows it has given since the last commit.
     output_rows: usize,
@@ -79,6 +81,7 @@ impl Task {
             job: job.clone(),
             store,
             rejections,
+            rows_read: 0,
             held_bytes: 0,
             output_rows: 0,
             appetite: Appetite::new(
@@ -131,6 +134,7 @@ impl Task {
         (self.held_bytes, self.unfinished) = (step.held_bytes, step.unfinished);
         self.flushed = flush;
         self.output_rows += output.len();
+        self.rows_read += rows as u64;
         if rows > 0 {
             self.wear = (self.wear.0 + rows, began);
             self.appetite.stepped(rows, step.largest_bytes, output.bytes(), began.elapsed());

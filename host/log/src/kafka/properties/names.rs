@@ -47,7 +47,7 @@ const EXACTLY_ONCE: &str = "exactly-once depends on it";
 const GROUPS: &str = "wasmill names and runs its own groups and transactions";
 const OFFSETS: &str = "a query keeps its own offsets";
 const KEYS: &str = "keys always go where Java's default producer puts them";
-const LISTENER: &str = "the server's own listener has no TLS, so put a proxy before it";
+const LISTENER: &str = "it is for an https:// listener, and takes no prefix";
 const JAVA: &str = "wasmill runs no Java classes";
 
 fn rule(name: &str) -> Option<Rule> {

@@ -1,0 +1,197 @@
+//! How the engine, its cluster and its queries are doing, for whoever watches them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::Ordering;
+
+use wasmill_log::Partition;
+use wasmill_sandbox::Usage;
+use wasmill_types::function::Digest;
+
+use crate::query::{Query, Runner, Status};
+use crate::{Engine, Figures};
+
+/// Whether a server can do its work.
+#[derive(Clone, Copy, Debug)]
+pub struct Health {
+    /// Whether it has lately written to Kafka and read that back. Embedded topics are always at hand.
+    pub reaches_log: bool,
+    /// Whether it can apply the statements that other servers run.
+    pub follows_journal: bool,
+}
+
+/// What came of a command.
+#[derive(Clone, Debug)]
+pub struct Outcome {
+    /// Its id, as in ``stream/`NAME`/create``.
+    pub command: String,
+    /// What it did.
+    pub message: String,
+    /// The query that it started.
+    pub query: Option<String>,
+    /// Whether that query has been terminated.
+    pub has_ended: bool,
+}
+
+/// A server of the cluster.
+#[derive(Clone, Debug)]
+pub struct ServerInfo {
+    /// Where the others reach it.
+    pub address: String,
+    /// Whether it has spoken lately.
+    pub is_alive: bool,
+    /// When it last did, in milliseconds since 1970.
+    pub heard_at: i64,
+    /// The partitions that it reads for each query.
+    pub queries: BTreeMap<String, Vec<Partition>>,
+}
+
+/// What one task of a persistent query has done, and has yet to do.
+#[derive(Clone, Debug)]
+pub struct TaskFigures {
+    /// The query's id.
+    pub query: String,
+    /// The consumer group under which the query publishes its positions.
+    pub group: String,
+    /// The task's number.
+    pub task: usize,
+    /// What it has done.
+    pub figures: Figures,
+    /// About how many bytes of its state are in files, if it is on this server.
+    pub file_bytes: Option<u64>,
+    /// How far it has come in each of its inputs.
+    pub inputs: Vec<Reach>,
+}
+
+/// How far a task has committed in a partition.
+#[derive(Clone, Debug)]
+pub struct Reach {
+    /// The partition.
+    pub partition: Partition,
+    /// The next offset that the task will read.
+    pub position: i64,
+    /// The partition's first offset and its end, unless the log cannot tell.
+    pub bounds: Option<(i64, i64)>,
+}
+
+impl Reach {
+    /// How many offsets the task has yet to read.
+    pub fn lag(&self) -> Option<i64> {
+        self.bounds.map(|(_, end)| (end - self.position).max(0))
+    }
+}
+
+impl Engine {
+    /// It waits for nothing.
+    pub fn health(&self) -> Health {
+        Health {
+            reaches_log: self.services.peers.is_in_touch(),
+            follows_journal: self.can_follow.load(Ordering::Acquire),
+        }
+    }
+
+    /// How many of the journal's commands this server has applied.
+    pub fn commands_applied(&self) -> u64 {
+        self.state().sequence
+    }
+
+    /// The last outcome of the commands of each id.
+    pub fn outcomes(&self) -> Vec<Outcome> {
+        let state = self.state();
+        let now = |outcome: &Outcome| {
+            let has_ended =
+                outcome.query.as_ref().is_some_and(|id| !state.queries.contains_key(id));
+            Outcome { has_ended, ..outcome.clone() }
+        };
+        self.outcomes.lock().values().map(now).collect()
+    }
+
+    /// This server, and the others that it has heard from.
+    pub fn servers(&self) -> Vec<ServerInfo> {
+        let (own, now) = (&self.config().cluster.address, crate::now());
+        let mut servers = self.services.peers.others();
+        servers.insert(own.clone(), (true, Default::default()));
+        let mut servers =
+            Vec::from_iter(servers.into_iter().map(|(address, (is_alive, silence))| {
+                let heard_at = now - silence.as_millis() as i64;
+                ServerInfo { address, is_alive, heard_at, queries: BTreeMap::new() }
+            }));
+        for query in self.state().queries.values() {
+            for (other, status) in query.runners.iter().filter_map(|it| self.last_word(it)) {
+                let address = other.as_ref().unwrap_or(own);
+                if let Some(server) = servers.iter_mut().find(|it| it.address == *address) {
+                    let partitions = status.positions.into_iter().flatten().map(|(it, _)| it);
+                    server.queries.entry(query.id().into()).or_default().extend(partitions);
+                }
+            }
+        }
+        servers
+    }
+
+    /// What is known of a task that some server has, with that server unless it is this one.
+    fn last_word(&self, runner: &Runner) -> Option<(Option<String>, Status)> {
+        runner.status().map(|status| (None, status)).or_else(|| {
+            let claim = self.services.peers.claim(runner.identity.owner)?;
+            claim.is_live.then_some((Some(claim.server), claim.status))
+        })
+    }
+
+    /// The figures of every task that a server has.
+    pub fn figures(&self) -> Vec<TaskFigures> {
+        self.figures_of(self.state().queries.values().map(|query| &**query))
+    }
+
+    pub(crate) fn figures_of<'a>(
+        &self,
+        queries: impl Iterator<Item = &'a Query>,
+    ) -> Vec<TaskFigures> {
+        let (services, mut tasks) = (&self.services, Vec::new());
+        for query in queries {
+            for (task, runner) in query.runners.iter().enumerate() {
+                let Some((other, status)) = self.last_word(runner) else { continue };
+                let reach = |(partition, position)| Reach { partition, position, bounds: None };
+                let file_bytes = || services.database.file_bytes(runner.identity.owner);
+                tasks.push(TaskFigures {
+                    query: query.id().into(),
+                    group: services.group(query.id()),
+                    task,
+                    figures: status.figures,
+                    file_bytes: other.is_none().then(file_bytes),
+                    inputs: status.positions.into_iter().flatten().map(reach).collect(),
+                });
+            }
+        }
+        let inputs = tasks.iter().flat_map(|task| &task.inputs);
+        let bounds = self.bounds(inputs.map(|input| input.partition.clone()).collect());
+        for input in tasks.iter_mut().flat_map(|task| &mut task.inputs) {
+            input.bounds = bounds.get(&input.partition).copied();
+        }
+        tasks
+    }
+
+    /// The bounds of those partitions that the log can tell of, without a long wait if it is away.
+    fn bounds(&self, partitions: BTreeSet<Partition>) -> BTreeMap<Partition, (i64, i64)> {
+        let (log, partitions) = (&self.services.log, Vec::from_iter(partitions));
+        let mut bounds = BTreeMap::new();
+        // One deleted topic must not hide the others.
+        for topic in partitions.chunk_by(|a, b| a.topic == b.topic) {
+            if self.health().reaches_log
+                && let Ok(starts) = log.starts(topic)
+                && let Ok(ends) = log.ends(topic)
+            {
+                bounds.extend(topic.iter().cloned().zip(starts.into_iter().zip(ends)));
+            }
+        }
+        bounds
+    }
+
+    /// What each function that has been called has cost on this server, in each of its modules.
+    pub fn function_usage(&self) -> Vec<(String, Digest, Usage)> {
+        let state = self.state();
+        let functions = state.catalog.functions.iter().filter(|(key, it)| **key == it.name);
+        let usage = functions.flat_map(|(name, function)| {
+            let usage = self.services.sandbox.usage(function).into_iter();
+            usage.map(move |(module, usage)| (name.clone(), module, usage))
+        });
+        usage.filter(|(.., usage)| usage.calls > 0).collect()
+    }
+}

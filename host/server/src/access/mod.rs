@@ -1,0 +1,104 @@
+//! Decides who sent a request, and whether they may have what it asks for.
+
+mod logins;
+mod need;
+mod site;
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use axum::http::header::AUTHORIZATION;
+use axum::http::request::Parts;
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+
+pub(crate) use self::logins::Proof;
+pub use self::logins::{Logins, Secret};
+pub(crate) use self::need::Need;
+pub use self::need::Role;
+pub use self::site::Sites;
+pub(crate) use self::site::preflight;
+use crate::listen::Connection;
+use crate::{Failure, Server};
+
+/// A browser can add no header to a request for a WebSocket, so here the URL may hold a token.
+pub(crate) const SOCKET_PATH: &str = "/ws/query";
+
+/// Someone who has logged in.
+#[derive(Debug)]
+struct User {
+    name: Arc<str>,
+    roles: Vec<Role>,
+}
+
+/// Who sent a request. Where no login is asked for, nobody is named and nothing is refused.
+#[derive(Clone, Debug)]
+pub(crate) struct Caller(Option<Arc<User>>);
+
+impl Caller {
+    pub(crate) fn name(&self) -> Option<Arc<str>> {
+        self.0.as_ref().map(|user| user.name.clone())
+    }
+
+    pub(crate) fn require(&self, need: Need) -> Result<(), Failure> {
+        match self.0.as_deref() {
+            Some(User { name, roles }) if !roles.iter().any(|role| role.meets(need)) => {
+                tracing::warn!(user = &**name, needs = %need, "a request was refused");
+                Err(Failure::forbidden(format!("this needs {need}, which '{name}' does not have")))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// What a request offers to show who sent it.
+enum Credentials<'a> {
+    /// A name, a colon and a password.
+    Basic(Vec<u8>),
+    Bearer(Cow<'a, str>),
+}
+
+impl<'a> Credentials<'a> {
+    fn of(head: &'a Parts) -> Option<Self> {
+        let Some(header) = head.headers.get(AUTHORIZATION) else {
+            let query = head.uri.query().filter(|_| head.uri.path() == SOCKET_PATH)?;
+            let mut pairs = form_urlencoded::parse(query.as_bytes());
+            return Some(Self::Bearer(pairs.find(|(name, _)| name == "access_token")?.1));
+        };
+        let (scheme, text) = header.to_str().ok()?.split_once(' ')?;
+        if scheme.eq_ignore_ascii_case("basic") {
+            BASE64_STANDARD.decode(text.trim()).ok().map(Self::Basic)
+        } else {
+            scheme.eq_ignore_ascii_case("bearer").then(|| Self::Bearer(text.trim().into()))
+        }
+    }
+}
+
+/// The sender of a request, if that is someone who has what it `need`s.
+pub(crate) async fn admit(
+    server: &Server,
+    connection: &Connection,
+    head: &Parts,
+    need: Need<'_>,
+) -> Result<Caller, Failure> {
+    let logins = match (need, &server.options.logins) {
+        (Need::Peer, _) => {
+            return match Credentials::of(head) {
+                Some(Credentials::Bearer(key)) if server.engine.is_peer(&key) => Ok(Caller(None)),
+                _ => Err(Failure::forbidden("this endpoint is for the cluster's other servers")),
+            };
+        }
+        (Need::Nothing, _) | (_, None) => return Ok(Caller(None)),
+        (_, Some(logins)) => logins,
+    };
+    let user = match Credentials::of(head) {
+        Some(Credentials::Basic(login)) => logins.by_password(login, &connection.proof).await?,
+        Some(Credentials::Bearer(token)) => logins.by_token(&token),
+        None => return Err(Failure::unauthorized("this server needs a basic or bearer login")),
+    };
+    let caller = Caller(Some(user.ok_or_else(|| {
+        // What was given as a name may be a password in the wrong place, so it is not logged.
+        tracing::warn!(client = %connection.client.ip(), "a login failed");
+        Failure::unauthorized("the name, password or token is wrong")
+    })?));
+    caller.require(need).map(|()| caller)
+}

@@ -1,0 +1,83 @@
+//! The bodies of requests that are read whole, and of responses that are sent in pieces.
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use axum::body::{Body, HttpBody};
+use axum::extract::{FromRequest, Request};
+use axum::http::HeaderMap;
+use axum::http::header::EXPECT;
+use bytes::Bytes;
+use http_body_util::BodyExt;
+use tokio::sync::{OwnedSemaphorePermit, mpsc};
+use tokio::time::timeout;
+
+use crate::{Failure, Server};
+
+/// The longest body that is read whole, modules aside.
+const MAX_REQUEST_BYTES: usize = 16 << 20;
+
+/// How long such a body may take to arrive.
+const BODY_WAIT: Duration = Duration::from_secs(60);
+
+/// Only so many bodies of more than so many bytes are in memory at once. The next one waits.
+pub(crate) const MAX_LARGE_BODIES: usize = 32;
+const LARGE_BYTES: usize = 64 << 10;
+
+/// How long the rest of a refused request is read, so that its client gets as far as the refusal.
+const DISCARD_WAIT: Duration = Duration::from_secs(5);
+
+/// All of a request's body, which has no more than `MAX` bytes.
+pub(crate) struct Whole<const MAX: usize = MAX_REQUEST_BYTES> {
+    pub(crate) bytes: Vec<u8>,
+    place: Option<OwnedSemaphorePermit>,
+}
+
+impl<const MAX: usize> FromRequest<Server> for Whole<MAX> {
+    type Rejection = Failure;
+
+    async fn from_request(request: Request, server: &Server) -> Result<Self, Failure> {
+        let (head, mut body) = request.into_parts();
+        let read = timeout(BODY_WAIT, Self::read(&mut body, server)).await.unwrap_or_else(|_| {
+            Err(Failure::too_slow(format!("a request must arrive within {BODY_WAIT:?}")))
+        });
+        read.inspect_err(|_| discard(&head.headers, body))
+    }
+}
+
+impl<const MAX: usize> Whole<MAX> {
+    async fn read(body: &mut Body, server: &Server) -> Result<Self, Failure> {
+        let mut whole = Self { bytes: Vec::new(), place: None };
+        loop {
+            let promised = whole.bytes.len() as u64 + body.size_hint().lower();
+            if promised > MAX as u64 {
+                let limit = MAX >> 20;
+                return Err(Failure::too_large(format!("this endpoint takes up to {limit} MiB")));
+            } else if promised > LARGE_BYTES as u64 && whole.place.is_none() {
+                whole.place = server.large_bodies.clone().acquire_owned().await.ok();
+            }
+            let Some(frame) = body.frame().await else { return Ok(whole) };
+            let frame = frame.map_err(|error| Failure::bad_request(error.to_string()))?;
+            whole.bytes.extend_from_slice(frame.data_ref().map_or(&[], |data| data));
+        }
+    }
+}
+
+/// Reads what is left of a refused request. Many clients send all of one before they read.
+pub(crate) fn discard(headers: &HeaderMap, mut body: Body) {
+    if !body.is_end_stream() && !headers.contains_key(EXPECT) {
+        let read = async move { while let Some(Ok(_)) = body.frame().await {} };
+        tokio::spawn(timeout(DISCARD_WAIT, read));
+    }
+}
+
+/// A response body that is sent a chunk at a time, with room for `chunks` that wait.
+pub(crate) fn channel<T: Into<Bytes> + Send + 'static>(chunks: usize) -> (mpsc::Sender<T>, Body) {
+    let (sender, mut receiver) = mpsc::channel::<T>(chunks);
+    let chunks = futures_util::stream::poll_fn(move |context| {
+        receiver
+            .poll_recv(context)
+            .map(|chunk| chunk.map(|chunk| Ok::<Bytes, Infallible>(chunk.into())))
+    });
+    (sender, Body::from_stream(chunks))
+}

@@ -1,0 +1,50 @@
+//! Content types, and which of them a client asks for.
+
+use std::convert::Infallible;
+
+use axum::extract::FromRequestParts;
+use axum::http::header::{ACCEPT, CONTENT_TYPE};
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, HeaderValue};
+use axum::response::{IntoResponse, Response};
+use serde_json::Value;
+
+pub(crate) const JSON: &str = "application/json";
+pub(crate) const V1: &str = "application/vnd.ksql.v1+json";
+pub(crate) const DELIMITED: &str = "application/vnd.ksqlapi.delimited.v1";
+
+/// The same as [`DELIMITED`], but `PRINT` too gives a header and rows.
+pub(crate) const ROWS: &str = "application/vnd.wasmill.rows.v1";
+
+/// The one of `offers` that a client likes best, or the first if it takes anything.
+pub(crate) fn choose(headers: &HeaderMap, offers: &[&'static str]) -> Option<&'static str> {
+    let accepted = headers.get(ACCEPT).and_then(|value| value.to_str().ok());
+    let liked = |range: &str| {
+        let mut parts = range.split(';').map(str::trim);
+        let offer = match parts.next()? {
+            "" | "*/*" | "application/*" => offers.first()?,
+            name => offers.iter().find(|offer| offer.eq_ignore_ascii_case(name))?,
+        };
+        let quality = parts.find_map(|part| part.strip_prefix("q=")?.parse().ok()).unwrap_or(1.0);
+        (quality > 0.0_f32).then_some((*offer, quality))
+    };
+    let liked = accepted.unwrap_or_default().split(',').filter_map(liked);
+    liked.reduce(|best, next| if next.1 > best.1 { next } else { best }).map(|(offer, _)| offer)
+}
+
+/// What a client wants a JSON answer to be called.
+pub(crate) struct JsonType(&'static str);
+
+impl JsonType {
+    pub(crate) fn of(self, answer: &Value) -> Response {
+        ([(CONTENT_TYPE, HeaderValue::from_static(self.0))], answer.to_string()).into_response()
+    }
+}
+
+impl<S: Sync> FromRequestParts<S> for JsonType {
+    type Rejection = Infallible;
+
+    async fn from_request_parts(head: &mut Parts, _: &S) -> Result<Self, Infallible> {
+        Ok(Self(choose(&head.headers, &[JSON, V1]).unwrap_or(JSON)))
+    }
+}

@@ -1,0 +1,116 @@
+//! The endpoints for push queries, pull queries and `PRINT`.
+
+mod open;
+mod run;
+mod socket;
+mod writer;
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use axum::Extension;
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::header::CONTENT_TYPE;
+use axum::http::{HeaderMap, HeaderValue};
+use axum::response::{IntoResponse, Response};
+use futures_util::{StreamExt, stream};
+use serde::Deserialize;
+use tokio::sync::mpsc::Receiver;
+
+pub(crate) use self::open::OpenQueries;
+use self::run::{Answer, start};
+pub(crate) use self::socket::socket;
+use self::writer::{Chunk, Dialect, Shape};
+use crate::access::Caller;
+use crate::body::Whole;
+use crate::media::{self, DELIMITED, JSON, ROWS, V1};
+use crate::request::parse;
+use crate::{Failure, Server, blocking};
+
+/// How often `/query` sends an empty line while it has no rows. Its clients time out without one.
+const HEARTBEAT: Duration = Duration::from_secs(2);
+
+/// `/query-stream`.
+pub(crate) async fn stream(
+    State(server): State<Server>,
+    Extension(caller): Extension<Caller>,
+    headers: HeaderMap,
+    body: Whole,
+) -> Result<Response, Failure> {
+    let media = choose(&headers, &[DELIMITED, JSON, V1, ROWS])?;
+    let dialect = if media == V1 { Dialect::Objects } else { Dialect::Arrays };
+    respond(server, caller, body, Shape { dialect, media }).await
+}
+
+/// `/query`.
+pub(crate) async fn stream_v1(
+    State(server): State<Server>,
+    Extension(caller): Extension<Caller>,
+    headers: HeaderMap,
+    body: Whole,
+) -> Result<Response, Failure> {
+    let media = choose(&headers, &[V1, JSON, DELIMITED])?;
+    respond(server, caller, body, Shape { dialect: Dialect::Objects, media }).await
+}
+
+fn choose(headers: &HeaderMap, offers: &[&'static str]) -> Result<&'static str, Failure> {
+    media::choose(headers, offers)
+        .ok_or_else(|| Failure::not_acceptable(format!("rows come as {}", offers.join(" or "))))
+}
+
+async fn respond(
+    server: Server,
+    caller: Caller,
+    body: Whole,
+    shape: Shape,
+) -> Result<Response, Failure> {
+    let body = match start(server, caller, parse(&body.bytes)?, shape).await? {
+        // With no length, HTTP/1.1 too keeps the items apart, which the clients of `/query` expect.
+        Answer::Whole(chunk) if shape.dialect == Dialect::Objects => {
+            Body::from_stream(stream::iter(chunk).map(Ok::<_, Infallible>))
+        }
+        Answer::Whole(chunk) => Body::new(chunk.into_iter()),
+        Answer::Flowing(chunks) => flow(chunks, shape.has_heartbeats()),
+    };
+    Ok(([(CONTENT_TYPE, HeaderValue::from_static(shape.media))], body).into_response())
+}
+
+fn flow(chunks: Receiver<Chunk>, has_heartbeats: bool) -> Body {
+    let chunks = stream::unfold(chunks, move |mut chunks| async move {
+        let chunk = match has_heartbeats {
+            false => chunks.recv().await,
+            true => (tokio::time::timeout(HEARTBEAT, chunks.recv()).await)
+                .unwrap_or_else(|_| Some(Chunk::from(b"\n".to_vec()))),
+        };
+        Some((chunk?, chunks))
+    });
+    Body::from_stream(chunks.flat_map(stream::iter).map(Ok::<_, Infallible>))
+}
+
+/// `/close-query`.
+pub(crate) async fn close(
+    State(server): State<Server>,
+    Extension(caller): Extension<Caller>,
+    body: Whole,
+) -> Result<(), Failure> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Close {
+        query_id: String,
+    }
+    let Close { query_id } = parse(&body.bytes)?;
+    match server.open_queries.close(&query_id, &caller)? {
+        Some(_) => Ok(()),
+        None => Err(Failure::bad_request(format!("no push query has the id {query_id}"))),
+    }
+}
+
+/// A page of a table, for a pull query that another server was asked.
+pub(crate) async fn rows_for_peer(
+    State(server): State<Server>,
+    request: Whole,
+) -> Result<Vec<u8>, Failure> {
+    let rows = blocking(move || Ok(server.engine.rows_for_peer(&request.bytes)?)).await?;
+    rows.ok_or_else(|| Failure::unavailable("this server does not have those rows"))
+}

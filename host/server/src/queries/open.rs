@@ -1,0 +1,104 @@
+//! The queries that are sending rows to this server's clients.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio::sync::Notify;
+
+use crate::Failure;
+use crate::access::{Caller, Need};
+
+pub(crate) struct OpenQueries {
+    /// By their ids in upper case, since that is what SQL makes of a name.
+    all: Arc<Mutex<BTreeMap<String, Arc<OpenQuery>>>>,
+    limit: usize,
+}
+
+struct OpenQuery {
+    id: String,
+    statement: String,
+    follows: bool,
+    user: Option<Arc<str>>,
+    closed: Notify,
+}
+
+/// A query's place among the open ones, which it leaves when this is dropped.
+pub(super) struct Place {
+    all: Arc<Mutex<BTreeMap<String, Arc<OpenQuery>>>>,
+    query: Arc<OpenQuery>,
+}
+
+impl OpenQueries {
+    pub(crate) fn new(limit: usize) -> Self {
+        Self { all: Arc::default(), limit }
+    }
+
+    pub(crate) fn count(&self) -> usize {
+        self.all.lock().len()
+    }
+
+    pub(super) fn enter(
+        &self,
+        cursor: &wasmill_engine::Cursor,
+        statement: String,
+        caller: &Caller,
+    ) -> Result<Place, Failure> {
+        let (id, follows, user) = (cursor.id.clone(), cursor.follows, caller.name());
+        let query = Arc::new(OpenQuery { id, statement, follows, user, closed: Notify::new() });
+        let mut all = self.all.lock();
+        if all.len() >= self.limit {
+            return Err(Failure::too_many(format!(
+                "this server has {} queries open, which is all that \
+                 'ksql.max.concurrent.push.queries' allows",
+                self.limit
+            )));
+        }
+        all.insert(query.id.to_uppercase(), query.clone());
+        Ok(Place { all: self.all.clone(), query })
+    }
+
+    /// Ends the query that has this id, if one does, and gives the id as the query spells it.
+    pub(crate) fn close(&self, id: &str, caller: &Caller) -> Result<Option<String>, Failure> {
+        let Some(query) = self.all.lock().get(&id.to_uppercase()).cloned() else { return Ok(None) };
+        if query.user != caller.name() {
+            caller.require(Need::Write)?;
+        }
+        query.closed.notify_one();
+        Ok(Some(query.id.clone()))
+    }
+
+    /// The push queries, as `SHOW QUERIES` lists them.
+    pub(crate) fn entities(&self) -> Vec<Value> {
+        let entity = |query: &Arc<OpenQuery>| {
+            json!({
+                "id": query.id,
+                "queryString": query.statement,
+                "sinks": [],
+                "sinkKafkaTopics": [],
+                "statusCount": {"RUNNING": 1},
+                "state": "RUNNING",
+                "queryType": "PUSH",
+                "queryErrors": [],
+                "tasks": [],
+                "user": query.user,
+            })
+        };
+        let queries = Vec::from_iter(self.all.lock().values().cloned());
+        queries.iter().filter(|query| query.follows).map(entity).collect()
+    }
+}
+
+impl Place {
+    /// Returns once someone has closed the query.
+    pub(super) async fn closed(&self) {
+        self.query.closed.notified().await;
+    }
+}
+
+impl Drop for Place {
+    fn drop(&mut self) {
+        self.all.lock().remove(&self.query.id.to_uppercase());
+    }
+}

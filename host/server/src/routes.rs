@@ -1,0 +1,123 @@
+//! The endpoints, and the checks that every request passes on its way to one.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use axum::body::Body;
+use axum::extract::Request;
+use axum::handler::Handler;
+use axum::http::Method;
+use axum::response::{IntoResponse, Response};
+use futures_util::future::BoxFuture;
+use wasmill_engine::ROWS_PATH;
+
+use crate::access::{self, Need};
+use crate::listen::Connection;
+use crate::{Failure, Server, body, capture, inserts, metrics, queries, statements, status};
+
+/// The endpoints that say how a server is doing, and give no rows.
+pub const MONITORING_PATHS: [&str; 4] = ["/healthcheck", "/info", "/clusterStatus", "/metrics"];
+
+pub(crate) fn all() -> Vec<Route> {
+    use Method as M;
+    vec![
+        Route::new(M::POST, "/query-stream", Need::Read, queries::stream),
+        Route::new(M::POST, "/query", Need::Read, queries::stream_v1),
+        Route::new(M::GET, access::SOCKET_PATH, Need::Read, queries::socket),
+        Route::new(M::POST, "/close-query", Need::Read, queries::close),
+        Route::new(M::POST, "/inserts-stream", Need::Insert, inserts::stream),
+        // Each statement has a need of its own.
+        Route::new(M::POST, "/ksql", Need::Login, statements::run),
+        Route::new(M::POST, "/modules", Need::Manage, statements::upload),
+        Route::new(M::POST, "/capture", Need::Read, capture::stream),
+        Route::new(M::GET, "/status", Need::Read, status::commands),
+        Route::new(M::GET, "/status/*", Need::Read, status::command),
+        Route::new(M::GET, "/is_valid_property/*", Need::Login, status::property),
+        Route::new(M::GET, "/info", Need::Login, status::info),
+        Route::new(M::GET, "/healthcheck", Need::Nothing, status::health),
+        Route::new(M::GET, "/clusterStatus", Need::Read, status::cluster),
+        Route::new(M::GET, "/metrics", Need::Read, metrics::scrape),
+        Route::new(M::POST, ROWS_PATH, Need::Peer, queries::rows_for_peer),
+    ]
+}
+
+pub(crate) struct Route {
+    method: Method,
+    /// It may end with `*`, which stands for any text.
+    pub(crate) path: &'static str,
+    need: Need<'static>,
+    handler: Box<dyn Fn(Request, Server) -> BoxFuture<'static, Response> + Send + Sync>,
+    /// How many answers it has given, by the first digit of their status.
+    pub(crate) answers: [AtomicU64; 6],
+}
+
+impl Route {
+    fn new<T: 'static>(
+        method: Method,
+        path: &'static str,
+        need: Need<'static>,
+        handler: impl Handler<T, Server>,
+    ) -> Self {
+        let handler = move |request, server| Box::pin(handler.clone().call(request, server)) as _;
+        Self { method, path, need, handler: Box::new(handler), answers: Default::default() }
+    }
+
+    /// Clients that join an address to a path often leave a slash too many.
+    fn matches(&self, path: &str) -> bool {
+        let (own, path) = (&self.path[1..], path.trim_matches('/'));
+        own.strip_suffix('*').map_or(own == path, |prefix| path.starts_with(prefix))
+    }
+}
+
+pub(crate) async fn answer(server: &Server, connection: &Connection, request: Request) -> Response {
+    let (mut head, body) = request.into_parts();
+    let (options, is_head) = (&server.options, head.method == Method::HEAD);
+    let route = server.routes.iter().find(|route| route.matches(head.uri.path()));
+    let mut other_site = None;
+    let admit = async {
+        if connection.is_surplus {
+            let limit = options.max_connections;
+            return Err(Failure::too_many(format!("this server has {limit} connections already")));
+        }
+        other_site = options.sites.check(&head, connection, options.logins.is_some())?;
+        let route = route.ok_or_else(|| no_route(&server.routes))?;
+        if head.method == Method::OPTIONS {
+            return Ok(None);
+        } else if route.method != if is_head { &Method::GET } else { &head.method } {
+            return Err(Failure::wrong_method(format!("{} takes {}", route.path, route.method)));
+        } else if options.headless
+            && route.need != Need::Peer
+            && !MONITORING_PATHS.contains(&route.path)
+        {
+            return Err(Failure::forbidden(
+                "this server is headless: it runs only its queries file",
+            ));
+        }
+        let is_public = options.public_paths.iter().any(|path| path == route.path);
+        let need = if is_public { Need::Nothing } else { route.need };
+        Ok(Some((route, access::admit(server, connection, &head, need).await?)))
+    };
+    let mut response = match admit.await {
+        Ok(Some((route, caller))) => {
+            head.extensions.insert(caller);
+            (route.handler)(Request::from_parts(head, body), server.clone()).await
+        }
+        Ok(None) => access::preflight(),
+        Err(failure) => {
+            body::discard(&head.headers, body);
+            failure.into_response()
+        }
+    };
+    if let Some(site) = other_site {
+        site.allow(&mut response);
+    }
+    let class = usize::from(response.status().as_u16() / 100);
+    if let Some(answers) = route.and_then(|route| route.answers.get(class)) {
+        answers.fetch_add(1, Ordering::Relaxed);
+    }
+    if is_head { response.map(|_| Body::empty()) } else { response }
+}
+
+fn no_route(routes: &[Route]) -> Failure {
+    let routes = Vec::from_iter(routes.iter().map(|it| format!("{} {}", it.method, it.path)));
+    Failure::not_found(format!("no such endpoint. There are: {}", routes.join(", ")))
+}
