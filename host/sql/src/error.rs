@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::ast::{Span, Statement};
-use crate::identifier;
+use crate::{identifier, secrets};
 
 /// How many characters of a long line are shown before the place of an error, and from it on.
 const CONTEXT: usize = 60;
@@ -53,7 +53,22 @@ impl Error {
 
     pub(crate) fn locate_in(self, text: &str, position: (usize, usize)) -> Diagnostic {
         let Self { span, message, hint, unsupported } = self;
-        Diagnostic { message, unsupported, hint, statement: text.to_owned(), span, position }
+        let position = advance(position, &text[..text.floor_char_boundary(span.start)]);
+        let secrets = secrets::in_statement(text);
+        let [start, end] = [span.start, span.end].map(|at| secrets::shifted(at, &secrets));
+        let statement = secrets::replace(text, &secrets).into_owned();
+        Diagnostic { message, unsupported, hint, statement, span: Span { start, end }, position }
+    }
+
+    /// The same for an error that may quote the text at its place, which must not be a secret.
+    pub(crate) fn locate_quoting(self, text: &str, position: (usize, usize)) -> Diagnostic {
+        let Span { start, end } = self.span;
+        if !secrets::in_statement(text).iter().any(|it| it.start < end && start < it.end) {
+            return self.locate_in(text, position);
+        }
+        Self::new(self.span, "this option is malformed")
+            .with_hint("write 'name' = 'value', and double each quote in the value")
+            .locate_in(text, position)
     }
 }
 
@@ -66,9 +81,10 @@ pub struct Diagnostic {
     pub unsupported: bool,
     /// What to write instead.
     pub hint: Option<String>,
-    /// The statement's text.
+    /// The statement's text, without its secrets.
     pub statement: String,
     span: Span,
+    /// The line and column of the span in the script.
     position: (usize, usize),
 }
 
@@ -78,7 +94,7 @@ impl Diagnostic {
         let text = &self.statement;
         let start = text.floor_char_boundary(self.span.start);
         let end = text.floor_char_boundary(self.span.end.max(start));
-        let (line, column) = advance(self.position, &text[..start]);
+        let (line, column) = self.position;
 
         let before = text[..start].rsplit('\n').next().unwrap_or_default();
         let before = match before.char_indices().nth_back(CONTEXT) {

@@ -11,6 +11,7 @@ mod error;
 mod parser;
 mod print;
 mod script;
+mod secrets;
 mod token;
 mod variables;
 
@@ -18,6 +19,7 @@ pub use error::{Diagnostic, Error, suggest};
 pub use parser::parse_duration;
 pub use print::identifier;
 pub use script::{Unparsed, line_comments, parse, split};
+pub use secrets::{HIDDEN, redact, redact_text, redact_value};
 
 /// The longest statement, once its variables are replaced.
 pub const MAX_STATEMENT_BYTES: usize = 1 << 20;

@@ -26,7 +26,7 @@ impl Unparsed {
     ) -> Result<Statement, Diagnostic> {
         let Some(variables) = variables else { return self.clone().parse_verbatim() };
         let text = variables::substitute(&self.text, variables)
-            .map_err(|error| error.locate_in(&self.text, self.position))?;
+            .map_err(|error| error.locate_quoting(&self.text, self.position))?;
         Self { text, ..*self }.parse_verbatim()
     }
 
@@ -34,7 +34,7 @@ impl Unparsed {
         let Self { text, position } = self;
         match check_size(text.len()).and_then(|()| parser::statement(&text)) {
             Ok(kind) => Ok(Statement { kind, text, position }),
-            Err(error) => Err(error.locate_in(&text, position)),
+            Err(error) => Err(error.locate_quoting(&text, position)),
         }
     }
 }

@@ -63,6 +63,10 @@ impl Engine {
             Kind::ShowPackages { available, like } => {
                 return self.show_packages(*available, like.as_ref());
             }
+            Kind::Connector(_) => {
+                let refusal = "connectors are not supported";
+                return Err(wasmill_sql::Error::unsupported(Span::default(), refusal).into());
+            }
             Kind::Describe { name, extended } => return self.describe(name, *extended),
             &Kind::DescribeAll { kind, extended } => return self.describe_all(kind, extended),
             Kind::DescribeFunction(name) => return self.describe_function(name),

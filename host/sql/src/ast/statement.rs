@@ -59,6 +59,7 @@ pub enum StatementKind {
         name: Name,
         if_exists: bool,
     },
+    Connector(ConnectorStatement),
     Package(PackageStatement),
     ShowPackages {
         available: bool,
@@ -195,6 +196,21 @@ pub struct CreateFunction {
     pub from: Text,
     pub export: Option<Text>,
     pub with: Vec<Property>,
+}
+
+/// A statement about connectors.
+#[derive(Clone, Debug)]
+pub enum ConnectorStatement {
+    Create { kind: ConnectorKind, name: Name, if_not_exists: bool, options: Vec<(Text, Text)> },
+    Drop { name: Name, if_exists: bool },
+    Describe(Name),
+    Show(Option<ConnectorKind>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ConnectorKind {
+    Source,
+    Sink,
 }
 
 /// A statement that changes the installed packages, or the keys that they may be signed with.

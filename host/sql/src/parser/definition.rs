@@ -6,11 +6,13 @@ use crate::ast::{
     ColumnDef, Constraint, Create, CreateFunction, FunctionChange, Name, Property, SourceKind,
     StatementKind,
 };
-use crate::token::Kind;
+use crate::token::{Kind, Token};
 
-impl Parser<'_> {
+impl<'a> Parser<'a> {
     pub(super) fn create(&mut self) -> Result<StatementKind> {
-        self.refuse_connectors()?;
+        if let Some(connector) = self.create_connector()? {
+            return Ok(connector);
+        }
         let or_replace = self.eat("OR REPLACE");
         if !or_replace && self.eat("TYPE") {
             let (if_not_exists, name) = (self.eat("IF NOT EXISTS"), self.name()?);
@@ -88,7 +90,9 @@ impl Parser<'_> {
     }
 
     pub(super) fn drop(&mut self) -> Result<StatementKind> {
-        self.refuse_connectors()?;
+        if self.eat("CONNECTOR") {
+            return self.drop_connector();
+        }
         if self.eat("PACKAGE") {
             return self.drop_package();
         }
@@ -102,14 +106,6 @@ impl Parser<'_> {
         }
         let (kind, if_exists, name) = (self.source_kind()?, self.eat("IF EXISTS"), self.name()?);
         Ok(StatementKind::Drop { kind, name, if_exists, delete_topic: self.eat("DELETE TOPIC") })
-    }
-
-    pub(super) fn refuse_connectors(&self) -> Result<()> {
-        let phrases = ["CONNECTOR", "CONNECTORS", "SOURCE CONNECTOR", "SOURCE CONNECTORS"];
-        if phrases.iter().chain(&["SINK CONNECTOR", "SINK CONNECTORS"]).any(|p| self.sees(p)) {
-            return Err(Error::unsupported(self.peek().span, "connectors are not supported"));
-        }
-        Ok(())
     }
 
     pub(super) fn source_kind(&mut self) -> Result<SourceKind> {
@@ -141,12 +137,15 @@ impl Parser<'_> {
         Ok(self.after("WITH", |p| p.list(Self::property))?.unwrap_or_default())
     }
 
-    fn property(&mut self) -> Result<Property> {
-        let token = self.peek();
-        if !matches!(token.kind, Kind::Word | Kind::Quoted | Kind::String) {
+    pub(super) fn property_name(&mut self) -> Result<Token<'a>> {
+        if !matches!(self.peek().kind, Kind::Word | Kind::Quoted | Kind::String) {
             return Err(self.missing("the name of a property"));
         }
-        self.advance();
+        Ok(self.advance())
+    }
+
+    fn property(&mut self) -> Result<Property> {
+        let token = self.property_name()?;
         let name = Name { text: token.unquoted().to_uppercase(), span: token.span };
         self.expect("=")?;
         let start = self.peek().span;

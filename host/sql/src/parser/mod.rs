@@ -1,6 +1,7 @@
 //! Recursive descent over a statement's tokens. This file is the cursor; the rules are beside it.
 
 mod assertion;
+mod connector;
 mod definition;
 mod expr;
 mod literal;

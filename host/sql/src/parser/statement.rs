@@ -94,7 +94,9 @@ impl Parser<'_> {
     }
 
     fn show(&mut self) -> Result<StatementKind> {
-        self.refuse_connectors()?;
+        if let Some(connectors) = self.show_connectors() {
+            return Ok(connectors);
+        }
         if let Some(packages) = self.show_packages()? {
             return Ok(packages);
         }
@@ -111,7 +113,9 @@ impl Parser<'_> {
 
     fn describe(&mut self) -> Result<StatementKind> {
         if self.sees_several() && !self.ahead(1).is("EXTENDED") {
-            self.refuse_connectors()?;
+            if self.skip("CONNECTOR") {
+                return self.describe_connector();
+            }
             if self.skip("FUNCTION") {
                 return self.function_name().map(StatementKind::DescribeFunction);
             }

@@ -143,7 +143,7 @@ fn errors_say_what_was_expected() {
         let error = parse(text).unwrap_err();
         assert!(error.to_string().contains(part) && !error.unsupported, "{error}");
     }
-    for text in ["CREATE SINK CONNECTOR c WITH (a = 1)", "SHOW CONNECTORS", "ASSERT SCHEMA ID 1"] {
+    for text in ["ALTER SYSTEM 'a' = 'b'", "ASSERT SCHEMA ID 1"] {
         assert!(parse(text).unwrap_err().unsupported, "{text}");
     }
 }

@@ -1,0 +1,210 @@
+//! Finds the secrets in a statement, so that it can be shown without them.
+//!
+//! This goes by the look of the text and not by its tokens, because a statement that lacks a quote
+//! is shown too, in its error, and so is a password that has been commented out.
+
+use std::borrow::Cow;
+
+use crate::ast::Span;
+
+/// What stands in place of a secret.
+pub const HIDDEN: &str = "[hidden]";
+
+/// What marks an option's name as a secret's, once only its letters are left.
+#[rustfmt::skip]
+const MARKS: [&str; 15] = [
+    "accesskey", "accountkey", "apikey", "authorization", "credential", "jaas", "keyfile",
+    "passphrase", "passwd", "password", "privatekey", "secret", "storekey", "token", "userinfo",
+];
+
+/// The same for the last word of a name.
+const SHORT_MARKS: [&str; 3] = ["pass", "pw", "pwd"];
+
+const QUOTES: [char; 3] = ['\'', '"', '`'];
+
+/// SQL with [`HIDDEN`] for the values of options such as `connection.password`, and for the
+/// passwords in their URLs. It may be any number of statements, well formed or not.
+pub fn redact(sql: &str) -> Cow<'_, str> {
+    replace(sql, &in_statement(sql))
+}
+
+/// The same for any other text, such as another program's error.
+pub fn redact_text(text: &str) -> Cow<'_, str> {
+    replace(text, &find(text))
+}
+
+/// The value of an option or a variable, as it may be shown.
+pub fn redact_value<'a>(name: &str, value: &'a str) -> Cow<'a, str> {
+    if is_secret(name) && !value.is_empty() { HIDDEN.into() } else { redact_text(value) }
+}
+
+/// The secrets in a statement, in order. A query that compares a column `token` has none.
+pub(crate) fn in_statement(sql: &str) -> Vec<Span> {
+    let sets_options = words(sql).any(|word| {
+        let (text, after) = (&sql[word.start..word.end], &sql[word.end..]);
+        let is_option = after.strip_prefix('\'').is_some_and(|it| it.trim_start().starts_with('='));
+        is_option || ["CONNECTOR", "DEFINE"].iter().any(|word| text.eq_ignore_ascii_case(word))
+    });
+    if sets_options { find(sql) } else { Vec::new() }
+}
+
+pub(crate) fn replace<'a>(text: &'a str, secrets: &[Span]) -> Cow<'a, str> {
+    if secrets.is_empty() {
+        return text.into();
+    }
+    let (mut shown, mut copied) = (String::new(), 0);
+    for secret in secrets {
+        shown.extend([&text[copied..secret.start], HIDDEN]);
+        copied = secret.end;
+    }
+    (shown + &text[copied..]).into()
+}
+
+/// Where an offset in a text is once its secrets are replaced.
+pub(crate) fn shifted(offset: usize, secrets: &[Span]) -> usize {
+    let before = secrets.iter().take_while(|secret| secret.start < offset);
+    before.fold(offset, |moved, it| moved + HIDDEN.len() - (it.end.min(offset) - it.start))
+}
+
+fn is_secret(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    let letters = name.replace(|c: char| !c.is_ascii_alphabetic(), "");
+    MARKS.iter().any(|mark| letters.contains(mark))
+        || name.rsplit(['.', '_', '-']).next().is_some_and(|last| SHORT_MARKS.contains(&last))
+}
+
+fn find(text: &str) -> Vec<Span> {
+    let mut secrets: Vec<Span> = Vec::new();
+    for word in words(text) {
+        if secrets.last().is_some_and(|last| word.start < last.end) {
+            continue;
+        }
+        let secret = match text[word.end..].starts_with("://") {
+            true => in_url(text, word.end + "://".len()),
+            false => is_secret(&text[word.start..word.end]).then(|| value(text, word)).flatten(),
+        };
+        secrets.extend(secret.filter(|secret| {
+            let text = &text[secret.start..secret.end];
+            let variable = text.strip_prefix("${").and_then(|text| text.strip_suffix('}'));
+            !text.is_empty() && variable.is_none_or(|name| name.contains(['=', '}', '@']))
+        }));
+    }
+    secrets
+}
+
+/// Each stretch that could be an option's name.
+fn words(text: &str) -> impl Iterator<Item = Span> {
+    let is_part = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
+    let mut end = 0;
+    std::iter::from_fn(move || {
+        let start = end + text[end..].find(is_part)?;
+        end = text[start..].find(|c| !is_part(c)).map_or(text.len(), |len| start + len);
+        Some(Span { start, end })
+    })
+}
+
+/// What is assigned to `name`, without its quotes.
+fn value(text: &str, name: Span) -> Option<Span> {
+    let after_quote = text[name.end..].strip_prefix(QUOTES);
+    let rest = after_quote.unwrap_or(&text[name.end..]).trim_start();
+    let rest = match (rest.strip_prefix('='), after_quote) {
+        (Some(rest), _) => rest.trim_start(),
+        // The sign may have been forgotten, or be JSON's.
+        (None, Some(_)) => Some(rest.trim_start_matches(':').trim_start())
+            .filter(|rest| rest.starts_with(QUOTES))?,
+        (None, None) => return None,
+    };
+    let start = text.len() - rest.len();
+    let len = match (text[..name.start].chars().next_back(), rest.chars().next()?) {
+        (Some('?' | '&'), _) => until(rest, '\'', &['&', '\n']),
+        (Some(';'), first) if first != '"' => until(rest, '\'', &[';', '\n']),
+        (_, quote) if QUOTES.contains(&quote) => {
+            let closed = 1 + until(&rest[1..], quote, &[]);
+            // A quote that should have been doubled does not end the secret.
+            let ends = |c: char| c.is_whitespace() || ",);}".contains(c);
+            let end = rest[closed..].find(ends).map_or(rest.len(), |more| closed + more);
+            let inside = &rest[1..end];
+            let len = inside.strip_suffix(quote).unwrap_or(inside).len();
+            return Some(Span { start: start + 1, end: start + 1 + len });
+        }
+        _ => until(rest, '\'', &[',', ')', '\n']),
+    };
+    Some(Span { start, end: start + len })
+}
+
+/// The password of the URL whose authority begins at `start`, even if it is not escaped.
+fn in_url(text: &str, start: usize) -> Option<Span> {
+    let rest = text[start..].split("://").next()?;
+    let (login, _host) = rest[..until(rest, '\'', &['\n'])].rsplit_once('@')?;
+    let (user, password) = login.split_once(':')?;
+    // In `host:5432/db?user=me@example` there is none.
+    let after_port = password.trim_start_matches(|c: char| c.is_ascii_digit());
+    let is_port = after_port.len() < password.len()
+        && after_port.starts_with(['/', '?', ';'])
+        && after_port.contains('=');
+    let password = Span { start: start + user.len() + 1, end: start + login.len() };
+    (!is_port && !user.contains(['/', '?', ';'])).then_some(password)
+}
+
+/// How much of `text` comes before one of `ends`, or before a `quote` that is not doubled.
+fn until(text: &str, quote: char, ends: &[char]) -> usize {
+    let mut chars = text.char_indices().peekable();
+    while let Some((at, c)) = chars.next() {
+        if ends.contains(&c) || c == quote && chars.next_if(|&(_, next)| next == quote).is_none() {
+            return at;
+        }
+    }
+    text.len()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn secrets_are_hidden_and_the_rest_is_kept() {
+        for option in [
+            "'connection.password' = '§'",
+            "\"database.password\"='§', a = 'b'",
+            "`aws.secret.access.key` = '§' -- 'connection.password' = '§'\n",
+            "'sasl.jaas.config'='§'",
+            "'connection.url'='jdbc:postgresql://h:5432/db?user=me@example&password=§&ssl=true'",
+            "'connection.url'='jdbc:sqlserver://h;password=§'",
+            "'connection.url'='http://a:9200,https://me:§@b:9200/x', 'mail'='a@b'",
+            "'connection.password'='${pw}', 'connection.username'='token'",
+        ] {
+            let sql = format!("CREATE SINK CONNECTOR c WITH ({option});");
+            assert_eq!(redact(&sql.replace('§', "é@,:/)''x")), sql.replace('§', HIDDEN));
+        }
+        assert_eq!(redact("DEFINE db_pw = 'x';"), "DEFINE db_pw = '[hidden]';");
+        let query = "SELECT 'a://b:c@d' FROM s WHERE token = 'x';";
+        assert_eq!(redact(query), query);
+    }
+
+    #[test]
+    fn the_error_of_a_malformed_statement_shows_no_secret() {
+        for rest in [
+            "CONECTOR c WITH ('connection.password'='hunter2')",
+            "CONNECTOR c WITH ('connection.password'=hunter2)",
+            "CONNECTOR c WITH ('connection.password' 'hunter2')",
+            "CONNECTOR c WITH ('connection.password': 'hunter2')",
+            "CONNECTOR c WITH ('connection.password'='hunter2)",
+            "CONNECTOR c WITH ('connection.password'='a'hunter2'b')",
+            "CONNECTOR c WITH ('user'='a, 'connection.password'='hunter2')",
+            "CONNECTOR c WITH ('user'='a, 'connection.password'='hunter2', b='c)",
+            "CONNECTOR c WITH ('connection.url' 'http://me:hunter2@host')",
+        ] {
+            let error = crate::parse(&format!("CREATE SINK {rest}")).unwrap_err();
+            assert!(!format!("{error} {error:?}").to_lowercase().contains("hunter2"), "{error}");
+        }
+    }
+
+    #[test]
+    fn an_error_keeps_its_place_after_a_secret() {
+        let error = crate::parse("CREATE SINK CONNECTOR c WITH ('password'='a' b)").unwrap_err();
+        let picture = "expected \",\" or \")\", found b\n --> line 1:46\n\
+            1 | CREATE SINK CONNECTOR c WITH ('password'='[hidden]' b)\n  \
+            |                                                     ^";
+        assert_eq!(error.to_string(), picture);
+    }
+}
