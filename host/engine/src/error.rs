@@ -105,6 +105,12 @@ impl Error {
     }
 }
 
+impl From<wasmill_plan::BadSetting> for Error {
+    fn from(error: wasmill_plan::BadSetting) -> Self {
+        Self::Refused(error.to_string())
+    }
+}
+
 impl From<Diagnostic> for Error {
     fn from(diagnostic: Diagnostic) -> Self {
         Self::Sql(Box::new(diagnostic))

@@ -13,7 +13,7 @@ use crate::{Engine, Error};
 pub const PROCESSING_LOG: &str = "KSQL_PROCESSING_LOG";
 
 /// A cause is cut short here, so that an entry always fits a record.
-const LONGEST_CAUSE: usize = 4096;
+pub(crate) const LONGEST_CAUSE: usize = 4096;
 
 /// The columns that wasmill adds to ksqlDB's.
 #[derive(Clone, Debug, Serialize, Deserialize)]

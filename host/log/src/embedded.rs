@@ -186,6 +186,25 @@ impl Log for Embedded {
         self.ends(partitions)
     }
 
+    /// There is no index by time, so this reads all that comes before.
+    fn offsets_at(&self, partitions: &[Partition], time: i64) -> Result<Vec<i64>, Error> {
+        let offset = |partition: &Partition| {
+            let mut reader = self.reader(&[(partition.clone(), 0)], None, Waker::noop().clone())?;
+            loop {
+                let Fetched { records, next, at_end } = reader.read(0)?;
+                let found = records.iter().find(|record| record.timestamp >= time);
+                if found.is_some() || at_end {
+                    return Ok(found.map_or(next, |record| record.offset));
+                }
+            }
+        };
+        partitions.iter().map(offset).collect()
+    }
+
+    fn group_offsets(&self, _: &str, partitions: &[Partition]) -> Result<Vec<Option<i64>>, Error> {
+        Ok(vec![None; partitions.len()])
+    }
+
     fn append(&self, topic: &str, records: Records) -> Result<(), Error> {
         self.commit([(topic.to_owned(), vec![records])].into(), self.database.writes())
     }

@@ -121,6 +121,17 @@ pub trait Log: Send + Sync {
     /// lets readers see it, and an open transaction hides all that comes after its first record.
     fn high_watermarks(&self, partitions: &[Partition]) -> Result<Vec<i64>, Error>;
 
+    /// The offset of each partition's first record whose timestamp is `time` or later, or else its end.
+    fn offsets_at(&self, partitions: &[Partition], time: i64) -> Result<Vec<i64>, Error>;
+
+    /// The offset that a consumer group has committed in each partition. The group is neither joined
+    /// nor changed.
+    fn group_offsets(
+        &self,
+        group: &str,
+        partitions: &[Partition],
+    ) -> Result<Vec<Option<i64>>, Error>;
+
     /// Adds records outside any transaction, and returns once they are durable.
     fn append(&self, topic: &str, records: Records) -> Result<(), Error>;
 

@@ -4,6 +4,7 @@ mod aggregate;
 mod catalog;
 mod columns;
 mod declare;
+mod delete;
 mod explain;
 pub mod expr;
 mod from;
@@ -23,6 +24,7 @@ mod settings;
 mod upgrade;
 
 pub use catalog::{Catalog, Declared, Source, TimeColumn, plain_name};
+pub use delete::Deletion;
 pub use insert::Values;
 pub use lookup::KeyRange;
 pub use merging::Interval;
@@ -33,7 +35,7 @@ pub use node::{
 pub use properties::Properties;
 pub use query::{Access, Transient};
 pub use schemas::{Lookup, Registration, Resolved};
-pub use settings::{BadSetting, Settings};
+pub use settings::{BadSetting, Settings, Start};
 pub use wasmill_sql::ast::{JoinKind, SourceKind, WindowShape, Within};
 
 /// Plans statements against one catalog under one set of properties.

@@ -4,11 +4,16 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use wasmill_format::Format;
+use wasmill_types::temporal::parse_timestamp;
 
 const OFFSET_RESET: &str = "auto.offset.reset";
 const CACHE_BYTES: &str = "cache.max.bytes.buffering";
 const COMMIT_INTERVAL: &str = "commit.interval.ms";
 const IDLE_TIMEOUT: &str = "wasmill.idle.timeout.ms";
+const IDLE_CLOSE: &str = "wasmill.idle.close.ms";
+const START_TIME: &str = "wasmill.start.timestamp";
+const START_GROUP: &str = "wasmill.start.group";
+const DEAD_LETTERS: &str = "wasmill.dead.letter.topic";
 const KEY_FORMAT: &str = "ksql.persistence.default.format.key";
 const VALUE_FORMAT: &str = "ksql.persistence.default.format.value";
 const WRAP: &str = "ksql.persistence.wrap.single.values";
@@ -25,6 +30,10 @@ const KNOWN: &[&str] = &[
     CACHE_BYTES,
     COMMIT_INTERVAL,
     IDLE_TIMEOUT,
+    IDLE_CLOSE,
+    START_TIME,
+    START_GROUP,
+    DEAD_LETTERS,
     KEY_FORMAT,
     VALUE_FORMAT,
     WRAP,
@@ -53,6 +62,23 @@ pub struct BadSetting {
     expected: &'static str,
 }
 
+/// Where a new query starts in its streams.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Start<'a> {
+    /// At their first records.
+    Earliest,
+    /// At their ends.
+    Latest,
+    /// At each partition's first record whose timestamp is this or later.
+    Time(i64),
+    /// At the offsets that this consumer group has committed.
+    Group(&'a str),
+}
+
+fn instant(text: &str) -> Option<i64> {
+    text.parse().ok().or_else(|| parse_timestamp(text).ok()).filter(|&time| time >= 0)
+}
+
 /// The name that a property is kept under, among those that ksqlDB accepts for it.
 fn canonical(name: &str) -> &str {
     let name = name.strip_prefix("ksql.streams.").unwrap_or(name);
@@ -73,7 +99,15 @@ impl Settings {
             WRAP | SUBSTITUTE | FAIL_ON_UNREADABLE | FAIL_ON_ERROR => {
                 (one_of(["true", "false"]), "'true' or 'false'")
             }
-            CACHE_BYTES | IDLE_TIMEOUT | PULL_WAIT => (number.is_ok(), "a whole number"),
+            CACHE_BYTES | IDLE_TIMEOUT | IDLE_CLOSE | PULL_WAIT => {
+                (number.is_ok(), "a whole number")
+            }
+            START_TIME => (
+                instant(value).is_some(),
+                "milliseconds since 1970, or a time since then such as '2024-05-26T10:15:00Z'",
+            ),
+            DEAD_LETTERS => (!value.is_empty(), "a topic's name"),
+            START_GROUP => (!value.is_empty(), "a consumer group's id"),
             TASKS | STALL_TIMEOUT => (number.is_ok_and(|n| n > 0), "a whole number above 0"),
             COMMIT_INTERVAL => {
                 (number.is_ok_and(|ms| ms <= LONGEST_COMMIT_INTERVAL), "a number up to 30000")
@@ -149,8 +183,23 @@ impl Settings {
     }
 
     /// Whether a new query reads its streams from their start. By default it does not.
-    pub fn reads_from_start(&self) -> bool {
+    fn reads_from_start(&self) -> bool {
         self.text(OFFSET_RESET).is_some_and(|value| value.eq_ignore_ascii_case("earliest"))
+    }
+
+    /// Where a new query starts. A time or a group goes before `auto.offset.reset`.
+    pub fn start(&self) -> Result<Start<'_>, BadSetting> {
+        match (self.text(START_TIME).and_then(instant), self.text(START_GROUP)) {
+            (Some(_), Some(group)) => Err(BadSetting {
+                name: START_GROUP.to_owned(),
+                value: group.to_owned(),
+                expected: "unset while 'wasmill.start.timestamp' is set",
+            }),
+            (Some(time), None) => Ok(Start::Time(time)),
+            (None, Some(group)) => Ok(Start::Group(group)),
+            (None, None) if self.reads_from_start() => Ok(Start::Earliest),
+            (None, None) => Ok(Start::Latest),
+        }
     }
 
     /// Whether a table's updates to one key are merged within a commit. By default they are.
@@ -166,6 +215,17 @@ impl Settings {
     /// How long a partition that has no more records still keeps windows open. The default is 10 s.
     pub fn idle_timeout(&self) -> Duration {
         Duration::from_millis(self.number(IDLE_TIMEOUT).unwrap_or(10_000))
+    }
+
+    /// How long a query's streams must be quiet before event time runs on with the clock. By
+    /// default it never does.
+    pub fn idle_close(&self) -> Option<Duration> {
+        self.number(IDLE_CLOSE).map(Duration::from_millis)
+    }
+
+    /// The topic to which a persistent query copies the records that it rejects, if there is one.
+    pub fn dead_letter_topic(&self) -> Option<&str> {
+        self.text(DEAD_LETTERS)
     }
 
     /// How many tasks a new persistent query is split into at most. The default is 1.

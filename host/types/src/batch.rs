@@ -47,9 +47,17 @@ pub struct Stamp {
     pub origin: Origin,
     /// Whether it has a value.
     pub kind: RowKind,
+    /// Whether queries have mixed rows of several partitions into its own, whose time then says
+    /// nothing of how late it is.
+    pub is_mixed: bool,
 }
 
 impl Stamp {
+    /// The time against which the row's lateness is judged, if time had reached `watermark` before it.
+    pub fn now(&self, watermark: i64) -> i64 {
+        if self.is_mixed { watermark } else { self.partition_time.max(watermark) }
+    }
+
     /// Whether the row has a value.
     pub fn has_value(&self) -> bool {
         self.kind == RowKind::Value

@@ -18,6 +18,13 @@ pub struct Record<'a> {
     pub offset: i64,
 }
 
+impl Record<'_> {
+    /// How many bytes its key, value and headers take.
+    pub fn size(&self) -> usize {
+        [self.key, self.value, Some(self.headers.0)].into_iter().flatten().map(<[u8]>::len).sum()
+    }
+}
+
 /// A record's headers: an iterator of names with their values.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Headers<'a>(&'a [u8]);

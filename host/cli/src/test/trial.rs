@@ -101,8 +101,9 @@ impl Trial {
             while cursor.next_rows().map_err(|error| script.blame(error))?.is_some() {}
         }
         engine.settle().map_err(|error| script.blame(error))?;
-        if let StatementKind::Drop { name, .. } = &statement.kind {
-            read.remove(&name.text);
+        if let StatementKind::Drop { .. } = &statement.kind {
+            let left = engine.catalog().sources;
+            read.retain(|name, _| left.contains_key(name));
         }
         Ok(Step::Executed)
     }

@@ -46,6 +46,8 @@ impl Setup {
         let mut properties = settings.values().clone();
         // A server keeps every property in its configuration, whatever that is for.
         properties.retain(|name, _| Settings::is_known(name));
+        // The records of a capture begin where its query began.
+        properties.retain(|name, _| !name.starts_with("wasmill.start."));
         let (mut functions, mut withheld, builtins) =
             (BTreeMap::new(), Vec::new(), sandbox.builtins());
         for call in query.job.plan.root.calls() {

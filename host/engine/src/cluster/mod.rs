@@ -121,7 +121,7 @@ impl Membership {
             services: services.clone(),
             member: kafka.member(name, session_timeout, peers.signal.waker()),
             rejoin_at: Instant::now(),
-            read_to: kafka.offset_at(&topic, since)?,
+            read_to: services.log.offsets_at(std::slice::from_ref(&topic), since)?[0],
             joined_at: end,
             missing: (BTreeSet::new(), Instant::now()),
             topic,

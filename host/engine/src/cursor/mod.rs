@@ -10,7 +10,7 @@ mod topics;
 use std::sync::Arc;
 use std::time::Duration;
 
-use wasmill_plan::{Access, Planner, SourceKind};
+use wasmill_plan::{Access, Planner, SourceKind, Start};
 use wasmill_sql::ast::Query;
 use wasmill_types::{Batch, Field};
 
@@ -99,11 +99,15 @@ impl Engine {
         let id = format!("transient_{}_{}", plan.inputs[0].source.name, owner.0 >> 1);
         let follows = matches!(access, Access::Follow) && !session.bounded;
         // A join needs the whole of a table. On its own, a table is followed for its changes.
-        let from_now = |input: &wasmill_plan::Input| {
-            let is_followed = input.source.kind == SourceKind::Stream || plan.inputs.len() == 1;
-            follows && is_followed && !session.settings.reads_from_start()
+        let is_followed = |input: &wasmill_plan::Input| {
+            input.source.kind == SourceKind::Stream || plan.inputs.len() == 1
         };
-        let starts = services.starts(&plan, from_now)?;
+        let start = match access {
+            Access::Follow => session.settings.start()?,
+            _ => Start::Earliest,
+        };
+        let start = if start == Start::Latest && !follows { Start::Earliest } else { start };
+        let starts = services.starts(&plan, start, is_followed)?;
         let job = Job::new(id.clone(), plan, session.settings.clone(), owner);
         let job = Job { starts, bounded: !follows, ..job };
 

@@ -78,8 +78,7 @@ pub(crate) struct Query {
 
 impl Query {
     pub(crate) fn new(services: &Arc<Services>, definition: Definition) -> Arc<Self> {
-        let runner =
-            |(job, identity)| Runner::new(services, job, identity, definition.sink.clone());
+        let runner = |(job, identity)| Runner::new(services, job, identity, &definition);
         let runners = definition.tasks(services).map(runner).collect();
         Arc::new(Self { definition, runners, wish: Mutex::new(Wish::Run) })
     }

@@ -16,7 +16,7 @@ use wasmill_plan::Source;
 use wasmill_sandbox::Deadline;
 
 use super::running::{Running, TURN};
-use super::{Status, TaskInfo, TaskState};
+use super::{Definition, Status, TaskInfo, TaskState};
 use crate::obstacle::Obstacle;
 use crate::task::{Feed, Job, Pool, Signal, Task};
 use crate::{Error, Services};
@@ -94,13 +94,14 @@ impl Runner {
         services: &Arc<Services>,
         job: Job,
         identity: Identity,
-        sink: Option<Arc<Source>>,
+        definition: &Definition,
     ) -> Arc<Self> {
+        let (sink, is_insert) = (definition.sink.clone(), definition.makes.is_none());
         // With embedded topics there is no other server, and the database is the log.
         let is_alone = !services.is_on_kafka();
         let phase = Phase::Elsewhere(Some(Instant::now()));
         Arc::new(Self {
-            feed: Mutex::new(sink.as_ref().map(|sink| services.feeds.of(&job, &sink.topic))),
+            feed: Mutex::new(sink.as_ref().map(|sink| services.feeds.of(&job, sink, is_insert))),
             services: services.clone(),
             job: Arc::new(job),
             identity,
@@ -224,9 +225,10 @@ impl Runner {
     }
 
     fn note_commit(&self, running: &mut Running) {
-        if let Some(positions) = running.committed.take() {
-            let mut status = self.status.lock();
-            (status.reading, status.positions) = (self.job.reading, Some(positions));
+        let (mut status, clock) = (self.status.lock(), running.clock());
+        if running.committed.is_some() || status.clock != clock {
+            status.positions = running.committed.take().or(status.positions.take());
+            (status.reading, status.clock) = (self.job.reading, clock);
             status.figures = running.figures;
             self.feed(&status);
             self.services.peers.tell_progress();
@@ -234,8 +236,8 @@ impl Runner {
     }
 
     fn feed(&self, status: &Status) {
-        if let Some((feed, positions)) = self.feed.lock().as_ref().zip(status.positions.as_ref()) {
-            feed.publish(status.reading, positions);
+        if let Some(feed) = &*self.feed.lock() {
+            feed.publish(status);
         }
     }
 

@@ -12,7 +12,7 @@ use wasmill_types::{Batch, Origin, Record, Records, RowError};
 use super::figures::{Figures, Uncounted};
 use crate::Error;
 use crate::obstacle::Obstacle;
-use crate::task::{Job, Task};
+use crate::task::{Clock, Job, Task};
 
 /// How long a busy task keeps its thread before it lets another have a turn.
 pub(super) const TURN: Duration = Duration::from_millis(50);
@@ -29,12 +29,14 @@ pub(super) struct Running {
     pub(super) committed: Option<Vec<(Partition, i64)>>,
     pub(super) figures: Figures,
     uncounted: Uncounted,
+    /// The task's clock at that commit.
+    clock: Clock,
 }
 
 impl Running {
     pub(super) fn new(
         job: Arc<Job>,
-        task: Task,
+        mut task: Task,
         writer: Box<dyn Writer>,
         sink: Option<(Arc<Source>, Encoding)>,
     ) -> Self {
@@ -42,9 +44,27 @@ impl Running {
             let encoder = Encoder::new(&sink.schema, &encoding).rekeyed(job.plan.rekeyed);
             (sink, encoder)
         });
+        if job.settings.dead_letter_topic().is_some() {
+            task.inputs.keep_originals();
+        }
         let committed = Some(task.inputs.positions());
-        let (uncommitted, committed_at, figures, uncounted) = Default::default();
-        Self { job, task, writer, sink, uncommitted, committed_at, committed, figures, uncounted }
+        let (uncommitted, committed_at, figures, uncounted, clock) = Default::default();
+        Self {
+            job,
+            task,
+            writer,
+            sink,
+            uncommitted,
+            committed_at,
+            committed,
+            figures,
+            uncounted,
+            clock,
+        }
+    }
+
+    pub(super) fn clock(&self) -> Clock {
+        Clock { is_idle: self.uncommitted.is_none() && self.task.inputs.is_idle(), ..self.clock }
     }
 
     /// Says whether anything moved, and how long to wait if nothing wakes the task. Unless it is
@@ -89,12 +109,12 @@ impl Running {
         let done = std::mem::take(&mut self.uncounted);
         self.figures.add(done, began.elapsed(), self.task.store.bytes());
         self.task.committed();
-        self.committed = Some(self.task.inputs.publish());
+        (self.committed, self.clock) = (Some(self.task.inputs.publish()), self.task.clock);
         (self.uncommitted, self.committed_at) = (None, Some(Instant::now()));
         Ok(())
     }
 
-    /// Adds rows, and the entries for rejected records, to the open transaction.
+    /// Adds rows, and the entries and letters for rejected records, to the open transaction.
     fn send(&mut self, output: &Batch) -> Result<(), Error> {
         self.uncommitted.get_or_insert(0);
         if let Some((topic, records)) = self.encode(output)? {
@@ -109,6 +129,13 @@ impl Running {
             return Err(self.task.inputs.obstacle(*origin, cause));
         }
         self.uncounted.rejected += self.task.rejections.len() as u64;
+        let job = self.job.clone();
+        if let Some(topic) = job.settings.dead_letter_topic()
+            && !self.task.rejections.is_empty()
+        {
+            let letters = self.task.inputs.dead_letters(&self.task.rejections, topic)?;
+            self.write(topic, letters)?;
+        }
         self.task.take_log().map_or(Ok(()), |(topic, records)| self.write(&topic, records))
     }
 
@@ -127,12 +154,12 @@ impl Running {
         let errors = encoder.encode_with_headers(output, headers, &mut records);
 
         let limit = self.writer.record_limit();
-        if records.as_bytes().len() > limit && records.iter().any(|record| size(&record) > limit) {
+        if records.as_bytes().len() > limit && records.iter().any(|record| record.size() > limit) {
             let rows = (0..output.len())
                 .filter(|row| errors.binary_search_by_key(row, |e| e.row).is_err());
             let mut fitting = Records::default();
             for (record, row) in records.iter().zip(rows) {
-                match size(&record) > limit {
+                match record.size() > limit {
                     true => self.drop_oversized(&sink, &record, output.stamps[row].origin)?,
                     false => fitting.push(record),
                 }
@@ -156,7 +183,7 @@ impl Running {
     ) -> Result<(), Error> {
         let cause = format!(
             "a result of {} bytes is too large for topic '{}', whose max.message.bytes allows {}",
-            size(record),
+            record.size(),
             sink.topic,
             self.writer.record_limit()
         );
@@ -181,9 +208,4 @@ impl Running {
             _ => error,
         }
     }
-}
-
-fn size(record: &Record) -> usize {
-    let parts = [record.key, record.value, Some(record.headers.as_bytes())];
-    parts.into_iter().flatten().map(<[u8]>::len).sum()
 }

@@ -7,6 +7,7 @@ use wasmill_log::Partition;
 
 use super::Figures;
 use crate::obstacle::Obstacle;
+use crate::task::Clock;
 
 /// What a persistent query is doing.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -107,4 +108,6 @@ pub(crate) struct Status {
     /// How far it has committed in each partition, once it knows.
     pub(crate) positions: Option<Vec<(Partition, i64)>>,
     pub(crate) figures: Figures,
+    /// How far time has come in what it has committed.
+    pub(crate) clock: Clock,
 }

@@ -84,7 +84,8 @@ impl Engine {
                     state.statements.remove(name);
                     state.catalog.sources.remove(name);
                 }
-                Effect::DeleteTopic(_) | Effect::DeleteSubject(_) => {}
+                Effect::DeleteTopic(topic) => self.services.feeds.forget(topic),
+                Effect::DeleteSubject(_) => {}
                 Effect::Start(definition) => {
                     let query = Query::new(&self.services, definition.clone());
                     if let Some(old) = state.queries.insert(query.id().to_owned(), query.clone()) {

@@ -65,8 +65,8 @@ impl Drafter<'_> {
         match statement {
             Kind::Create(create) => self.create(create),
             Kind::Alter { kind, name, add } => self.alter(*kind, name, add),
-            &Kind::Drop { kind, ref name, if_exists, delete_topic } => {
-                self.drop_source(kind, name, if_exists, delete_topic)
+            &Kind::Drop { kind, ref name, if_exists, delete_topic, cascade } => {
+                self.drop_source(kind, name, if_exists, delete_topic, cascade)
             }
             Kind::InsertSelect { target, with, query } => self.insert_select(target, with, query),
             Kind::CreateFunction(create) => self.create_function(create),

@@ -79,9 +79,13 @@ impl Engine {
         done: &mut Done,
     ) -> Result<(), Fault> {
         // A query that cannot start is refused before its topic is made.
-        for effect in &*effects {
+        for effect in &mut *effects {
             if let Effect::Start(definition) = effect {
                 wasmill_operators::build(&definition.job.plan, &self.services.sandbox)?;
+                if !state.queries.contains_key(&definition.job.id) {
+                    self.find_starts(Arc::make_mut(&mut definition.job))?;
+                }
+                self.provide_dead_letter_topic(definition)?;
             }
         }
         for effect in effects {
@@ -110,8 +114,8 @@ impl Engine {
     /// Makes a source's topic unless it exists, and checks it.
     fn provide_topic(&self, declared: &Declared, span: Span) -> Result<(), Fault> {
         let (Declared { source, partitions, replicas, .. }, log) = (declared, &self.services.log);
-        if source.topic.starts_with(crate::INTERNAL_PREFIX) {
-            return Err(Fault::at(span, format!("topic '{}' is wasmill's own", source.topic)));
+        if let Some(cause) = why_reserved(&source.topic) {
+            return Err(Fault::at(span, cause));
         } else if log.topic(&source.topic)?.is_none() {
             self.create_topic_of(declared, span)?;
         }
@@ -155,17 +159,31 @@ impl Engine {
         })?)
     }
 
-    /// Fixes where a new query starts and how it is split, and makes its changelog.
+    fn provide_dead_letter_topic(&self, definition: &Definition) -> Result<(), Error> {
+        let Some(name) = definition.job.settings.dead_letter_topic() else { return Ok(()) };
+        let is_taken = definition.sink.as_ref().is_some_and(|sink| sink.topic == name)
+            || name == crate::processing_log::topic(&self.config().service_id);
+        let taken = || is_taken.then(|| format!("the query writes other records to '{name}'"));
+        if let Some(cause) = why_reserved(name).or_else(taken) {
+            return Err(Error::Refused(format!("dead letters need another topic: {cause}")));
+        }
+        Ok(self.services.log.create_topic(NewTopic { name, ..NewTopic::default() })?)
+    }
+
+    /// Fixes where a new query starts in its streams. It needs the whole of a table.
+    fn find_starts(&self, job: &mut Job) -> Result<(), Error> {
+        let is_stream = |input: &Input| input.source.kind == SourceKind::Stream;
+        job.starts = self.services.starts(&job.plan, job.settings.start()?, is_stream)?;
+        Ok(())
+    }
+
+    /// Fixes how a new query is split, and makes its changelog.
     fn prepare_start(
         &self,
         definition: &mut Definition,
         message: &mut String,
     ) -> Result<(), Error> {
         let job = Arc::make_mut(&mut definition.job);
-        let from_now = |input: &Input| {
-            input.source.kind == SourceKind::Stream && !job.settings.reads_from_start()
-        };
-        job.starts = self.services.starts(&job.plan, from_now)?;
         job.split = self.split(job)?.unwrap_or_else(|why| {
             *message += &format!(". It runs as one task, as {why}");
             None
@@ -222,4 +240,11 @@ impl Engine {
             None => Ok(self.services.log.delete_topic(topic)?),
         }
     }
+}
+
+/// Why no statement may use a topic, if none may.
+fn why_reserved(topic: &str) -> Option<String> {
+    let owners = [(crate::INTERNAL_PREFIX, "wasmill"), ("_confluent-ksql-", "ksqlDB")];
+    let (_, owner) = owners.into_iter().find(|(prefix, _)| topic.starts_with(prefix))?;
+    Some(format!("topic '{topic}' is {owner}'s own"))
 }

@@ -3,6 +3,8 @@
 mod apply;
 mod change;
 mod copy;
+mod delete;
+mod drop;
 mod enact;
 mod functions;
 mod insert;
@@ -79,6 +81,7 @@ impl Engine {
             Kind::InsertValues { target, columns, values } => {
                 self.insert_values(session, target, columns, values)?
             }
+            Kind::Delete { target, condition } => self.delete(session, target, condition)?,
             Kind::Copy { target, path, with } => self.copy(session, target, path, with)?,
             Kind::AssertTopic { topic, exists, with, timeout } => {
                 self.assert_topic(topic, *exists, with, *timeout)?

@@ -2,31 +2,23 @@
 
 use std::sync::Arc;
 
-use wasmill_format::Half;
 use wasmill_plan::{Declared, Plan, Properties, Registration, Source, SourceKind};
 use wasmill_sql::Error;
-use wasmill_sql::ast::{self, ColumnDef, Control, Create, Name, Property, Span};
+use wasmill_sql::ast::{self, ColumnDef, Create, Name, Property, Span};
 use wasmill_state::Owner;
 
 use super::change::{Change, Drafter, Effect};
 use crate::PROCESSING_LOG;
 use crate::error::Fault;
 use crate::journal::Command;
-use crate::query::{Definition, Query};
+use crate::query::Definition;
 use crate::task::Job;
 
-fn noun(kind: SourceKind) -> &'static str {
+pub(super) fn noun(kind: SourceKind) -> &'static str {
     match kind {
         SourceKind::Stream => "stream",
         SourceKind::Table => "table",
     }
-}
-
-fn ids<'a>(queries: impl IntoIterator<Item = &'a Arc<Query>>) -> String {
-    let mut ids: Vec<_> = queries.into_iter().map(|query| query.id()).collect();
-    ids.sort_unstable();
-    ids.dedup();
-    ids.join(", ")
 }
 
 impl Drafter<'_> {
@@ -194,7 +186,7 @@ impl Drafter<'_> {
     }
 
     /// The stream or table of this name, which the statement takes to be of this kind.
-    fn existing(&self, kind: SourceKind, name: &Name) -> Result<&Arc<Source>, Error> {
+    pub(super) fn existing(&self, kind: SourceKind, name: &Name) -> Result<&Arc<Source>, Error> {
         let source = self.state.catalog.source(name)?;
         if source.kind != kind {
             return Err(Error::new(
@@ -229,52 +221,5 @@ impl Drafter<'_> {
         let (message, effect) =
             (format!("{} altered", name.text), Effect::Declare(Box::new(declared), name.span));
         Ok(Change::new(noun(kind), &name.text, "alter", message, vec![effect]))
-    }
-
-    pub(super) fn drop_source(
-        &self,
-        kind: SourceKind,
-        name: &Name,
-        if_exists: bool,
-        delete_topic: bool,
-    ) -> Result<Change, Fault> {
-        let Name { text, span } = name;
-        let change = |message, effects| Ok(Change::new(noun(kind), text, "drop", message, effects));
-        if if_exists && !self.state.catalog.sources.contains_key(text) {
-            return change(format!("Source {text} does not exist"), Vec::new());
-        }
-        let (source, maker) = (self.existing(kind, name)?, self.state.maker(text));
-        let users = self.state.readers(text).chain(self.state.writers(text));
-        let users = ids(users.filter(|query| maker.is_none_or(|maker| !Arc::ptr_eq(maker, query))));
-        if !users.is_empty() {
-            let error = Error::new(*span, format!("{text} is in use by {users}"));
-            return Err(error
-                .with_hint("terminate those queries, or drop what they make, first")
-                .into());
-        }
-
-        let mut effects =
-            Vec::from_iter(maker.map(|maker| Effect::Control(maker.clone(), Control::Terminate)));
-        effects.push(Effect::Undeclare(text.clone()));
-        if delete_topic {
-            let mut sharers =
-                self.state.catalog.sources.values().filter(|other| other.topic == source.topic);
-            if source.read_only {
-                return Err(Fault::at(
-                    *span,
-                    format!("{text} is read-only, so its topic cannot be deleted"),
-                ));
-            } else if let Some(other) = sharers.find(|other| other.name != *text) {
-                return Err(Fault::at(
-                    *span,
-                    format!("{} is on topic '{}' too", other.name, source.topic),
-                ));
-            }
-            effects.push(Effect::DeleteTopic(source.topic.clone()));
-            let halves = Half::BOTH.into_iter();
-            let halves = halves.filter(|&half| source.encoding.format(half).uses_registry());
-            effects.extend(halves.map(|half| Effect::DeleteSubject(half.subject(&source.topic))));
-        }
-        change(format!("Source {text} (topic: {}) was dropped", source.topic), effects)
     }
 }

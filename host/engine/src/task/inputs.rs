@@ -17,20 +17,20 @@ use wasmill_log::{Partition, Reader};
 use wasmill_operators::{PROGRESS, Rejection, Source};
 use wasmill_state::{Slot, Store};
 use wasmill_types::row::{decode_i64, encode_i64};
-use wasmill_types::{Batch, Origin};
+use wasmill_types::{Batch, Origin, Records};
 
-use super::Job;
-use super::fence::Fence;
+use super::dead_letters::{self, Originals};
+use super::fence::{self, Fence};
 use super::headers::HeadersInFlight;
 use super::lane::Lane;
 use super::pace::Pace;
+use super::quiet::Quiet;
+use super::writers::Writers;
+use super::{Clock, Job};
 use crate::{Error, Services};
 
 /// How often a task checks that its topics are as they were.
 const TOPIC_CHECK: Duration = Duration::from_secs(10);
-
-/// The longest that a task sleeps between two looks at a fence.
-const FENCE_CHECK: Duration = Duration::from_millis(250);
 
 pub(crate) struct Inputs {
     services: Arc<Services>,
@@ -47,6 +47,11 @@ pub(crate) struct Inputs {
     watermark: i64,
     idle_timeout: Duration,
     pace: Pace,
+    /// Absent if neither the operators nor another query have a use for the time.
+    writers: Option<Writers>,
+    quiet: Option<Quiet>,
+    /// The watermark that the task began with, until it has had a row.
+    restored: Option<i64>,
     topics_checked: Instant,
 }
 
@@ -68,18 +73,19 @@ impl Inputs {
         let from: Vec<_> =
             lanes.iter().map(|lane| (lane.partition.clone(), lane.position)).collect();
         let watermark = watermark_slot(job, store)?;
+        let watermark = store.get(watermark).map_or(Ok(i64::MIN), |mut it| decode_i64(&mut it))?;
         // Where nothing else writes while the task runs, the end of a partition is its end.
-        let idle_timeout = match job.bounded || !services.config.background {
-            true => Duration::ZERO,
-            false => job.settings.idle_timeout(),
-        };
+        let is_live = !job.bounded && services.config.background;
+        let idle_timeout = if is_live { job.settings.idle_timeout() } else { Duration::ZERO };
+        let needs_time = job.plan.is_stateful() || services.feeds.any(|feed| feed.id == job.id);
         Ok(Self {
             reader: services.log.reader(&from, Some(&services.group(&job.id)), waker)?,
-            watermark: store
-                .get(watermark)
-                .map_or(Ok(i64::MIN), |mut stored| decode_i64(&mut stored))?,
+            watermark,
             idle_timeout,
             pace: Pace::new(idle_timeout, latest_seen(&lanes)),
+            writers: needs_time.then(|| Writers::new(services, job, idle_timeout)),
+            quiet: job.settings.idle_close().filter(|_| is_live && needs_time).map(Quiet::new),
+            restored: Some(watermark),
             needs_fences: false,
             services: services.clone(),
             job: job.clone(),
@@ -122,17 +128,51 @@ impl Inputs {
 
     /// The error of a task that stops at a record, or at a result that stands for no one record.
     pub(crate) fn obstacle(&self, origin: Origin, cause: &str) -> Error {
-        let is_its = |lane: &&Lane| {
-            (lane.input, lane.partition.number) == (origin.input.into(), origin.partition)
-        };
-        match self.lanes.iter().find(is_its) {
+        match self.lanes.iter().find(|lane| lane.is_origin_of(origin)) {
             Some(lane) => lane.obstacle(origin.offset, cause),
             None => Error::Obstacle { cause: cause.to_owned(), obstacles: Vec::new() },
         }
     }
 
+    /// Keeps each record from now on until the commit after it, for [`Self::dead_letters`].
+    pub(crate) fn keep_originals(&mut self) {
+        self.lanes.iter_mut().for_each(|lane| lane.originals = Some(Originals::default()));
+    }
+
+    /// The letters about these rejections, for the topic `to`.
+    pub(crate) fn dead_letters(
+        &self,
+        rejections: &[Rejection],
+        to: &str,
+    ) -> Result<Records, Error> {
+        dead_letters::letters(&self.services, &self.job, &self.lanes, rejections, to)
+    }
+
+    /// How much memory a commit would free.
+    pub(super) fn bytes(&self) -> usize {
+        let kept = |lane: &Lane| Some(lane.originals.as_ref()?.bytes_before(lane.position));
+        self.headers.bytes() + self.lanes.iter().filter_map(kept).sum::<usize>()
+    }
+
+    pub(super) fn committed(&mut self) {
+        for Lane { originals, position, .. } in &mut self.lanes {
+            originals.iter_mut().for_each(|originals| originals.forget_before(*position));
+        }
+    }
+
     pub(super) fn watermark(&self) -> i64 {
         self.watermark
+    }
+
+    /// The clock of a task whose operators hold back no row from before `time`.
+    pub(super) fn clock(&self, time: i64) -> Clock {
+        let delay = self.latest().max(self.watermark).saturating_sub(time);
+        Clock { time, delay, is_idle: false }
+    }
+
+    /// Whether no partition holds time back any more.
+    pub(crate) fn is_idle(&self) -> bool {
+        self.lanes.iter().all(|lane| self.holds_time(lane).is_none())
     }
 
     pub(super) fn is_exhausted(&self) -> bool {
@@ -148,6 +188,7 @@ impl Inputs {
         self.check_topics()?;
         self.needs_fences = self.ends_can_mislead();
         self.fill()?;
+        self.writers.as_mut().map(|writers| writers.classify(&mut self.lanes)).transpose()?;
         let mut order = self.merge(limit);
         // A fence clears only what was known when it was made, so it may take a second one. That
         // clears a whole backlog, as the first has seen where it ends.
@@ -159,7 +200,8 @@ impl Inputs {
 
         let mut moved =
             self.lanes.iter_mut().fold(false, |moved, lane| lane.catch_up(rejections) | moved);
-        let watermark = self.watermark.max(self.time_reached());
+        self.restored.take_if(|_| !order.is_empty());
+        let watermark = self.watermark.max(self.time_reached()?);
         moved |= std::mem::replace(&mut self.watermark, watermark) != watermark;
         Ok(moved.then_some(rows))
     }
@@ -179,7 +221,7 @@ impl Inputs {
         let (Job { id, plan, bounded, .. }, feeds) = (&*self.job, &self.services.feeds);
         // Rows that only go to a client are better early than in order.
         let order_matters = || plan.root.has_windows() || feeds.any(|feed| feed.id == *id);
-        let is_fed = || feeds.any(|feed| feed.sink == plan.inputs[0].source.topic);
+        let is_fed = || feeds.any(|feed| feed.sink.topic == plan.inputs[0].source.topic);
         !bounded && (plan.inputs.len() > 1 || self.lanes.len() > 1 && is_fed() && order_matters())
     }
 
@@ -212,7 +254,7 @@ impl Inputs {
                 break;
             }
             self.sequence += 1;
-            stamp.sequence = self.sequence;
+            (stamp.sequence, stamp.is_mixed) = (self.sequence, lane.is_mixed);
             if !lane.headers.is_empty() {
                 self.headers.add(self.sequence, lane.headers.get(lane.taken));
             }
@@ -283,7 +325,7 @@ impl Inputs {
 
     /// How much longer a lane of a stream holds time back, or `None` if it does not.
     fn holds_time(&self, lane: &Lane) -> Option<Duration> {
-        match lane.at_end_since.filter(|_| lane.head().is_none()) {
+        match lane.drained_since() {
             _ if lane.is_table => None,
             Some(since) => {
                 self.idle_timeout.checked_sub(since.elapsed()).filter(|left| !left.is_zero())
@@ -292,31 +334,45 @@ impl Inputs {
         }
     }
 
-    /// The earliest time among the streams' partitions, where the idle ones keep [`Pace`].
-    fn time_reached(&mut self) -> i64 {
-        let idle_time = self.pace.idle_time(latest_seen(&self.lanes), Instant::now());
-        let streams = || self.lanes.iter().filter(|lane| !lane.is_table);
-        let latest = streams().map(|lane| lane.time).max().unwrap_or(i64::MIN);
+    /// The latest time among the streams' rows that the operators have had.
+    fn latest(&self) -> i64 {
+        let streams = self.lanes.iter().filter(|lane| !lane.is_table);
+        streams.map(|lane| lane.time).max().unwrap_or(i64::MIN)
+    }
+
+    /// The earliest time among the streams' partitions, where the idle ones keep [`Pace`], and among
+    /// their [`Writers`]. If all is [`Quiet`], it can be later.
+    fn time_reached(&mut self) -> Result<i64, Error> {
+        let (seen, latest) = (latest_seen(&self.lanes), self.latest());
+        let idle_time = self.pace.idle_time(seen, Instant::now());
         let time = |lane: &Lane| match self.holds_time(lane) {
             Some(_) => lane.head().map_or(lane.time, |head| head.partition_time),
             None => lane.time.max(idle_time),
         };
-        streams().map(time).fold(latest, i64::min)
+        let streams = self.lanes.iter().filter(|lane| !lane.is_table);
+        let mut time = streams.map(time).fold(latest, i64::min);
+        if let Some(writers) = &mut self.writers {
+            time = time.min(writers.time(&self.lanes, seen, idle_time)?);
+        }
+        if let Some(quiet) = &mut self.quiet {
+            let from = self.restored.map_or(latest, |restored| restored.max(latest));
+            let ticked = quiet.tick(&self.services, &self.job, &self.lanes, from)?;
+            time = ticked.map_or(time, |ticked| ticked.max(time));
+        }
+        Ok(time)
     }
 
     pub(super) fn patience(&self) -> Duration {
-        // The longer a fence has stood, the less likely it is to pass in the next moment.
-        let fence = self.fence.as_ref().map(|(_, since, _)| {
-            (since.elapsed() / 4).clamp(Duration::from_millis(2), FENCE_CHECK)
-        });
+        let fence = self.fence.as_ref().map(|(_, since, _)| fence::patience(*since));
         // A lane that went idle since the last look is not seen here, so look again soon in any case.
-        let latest = self.lanes.iter().filter(|lane| !lane.is_table).map(|lane| lane.time).max();
-        let idling = latest.filter(|&latest| latest > self.watermark).map(|_| {
+        let idling = (self.latest() > self.watermark).then(|| {
             let left = self.lanes.iter().filter_map(|lane| self.holds_time(lane));
             left.fold(self.idle_timeout / 10 + Duration::from_millis(10), Duration::min)
         });
+        let writers = self.writers.as_ref().and_then(Writers::patience);
+        let quiet = self.quiet.as_ref().and_then(Quiet::patience);
         let check = TOPIC_CHECK.saturating_sub(self.topics_checked.elapsed());
-        fence.into_iter().chain(idling).fold(check, Duration::min)
+        [fence, idling, writers, quiet].into_iter().flatten().fold(check, Duration::min)
     }
 
     /// A reader never hears of new partitions, nor always of a deleted topic.

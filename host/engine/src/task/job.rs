@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use wasmill_log::Partition;
-use wasmill_plan::{Input, Plan, Settings};
+use wasmill_plan::{Plan, Settings};
 use wasmill_state::Owner;
 
 use crate::obstacle::{Obstacle, Place};
@@ -91,28 +91,5 @@ impl fmt::Display for Job {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         self.split.map_or(Ok(()), |_| write!(f, "task {} of ", self.task))?;
         write!(f, "query {}", self.id)
-    }
-}
-
-impl Services {
-    /// The present ends of those inputs that `from_now` picks.
-    pub(crate) fn starts(
-        &self,
-        plan: &Plan,
-        from_now: impl Fn(&Input) -> bool,
-    ) -> Result<Vec<Place>, Error> {
-        let mut starts = Vec::new();
-        for (input, read) in plan.inputs.iter().enumerate().filter(|(_, input)| from_now(input)) {
-            let partitions = self.partitions(&read.source.topic)?;
-            let incarnation = self.log.incarnation(&read.source.topic)?;
-            let ends = partitions.iter().zip(self.log.ends(&partitions)?);
-            starts.extend(ends.map(|(partition, offset)| Place {
-                input,
-                incarnation,
-                partition: partition.number,
-                offset,
-            }));
-        }
-        Ok(starts)
     }
 }

@@ -12,6 +12,7 @@ use wasmill_types::row::{Packed, decode_i64, encode_i64};
 use wasmill_types::{Batch, Origin, Records, Stamp};
 
 use super::Job;
+use super::dead_letters::Originals;
 use crate::obstacle::{Obstacle, Place};
 use crate::{Error, Registry, Services};
 
@@ -21,6 +22,8 @@ pub(super) struct Lane {
     /// Which of the topics that have had this name the position is in.
     pub(super) incarnation: u64,
     pub(super) is_table: bool,
+    /// Whether the queries that write it have mixed its order.
+    pub(super) is_mixed: bool,
     /// Where in the store its position and time are.
     key: Vec<u8>,
     /// The offset of the first record that the operators have not had.
@@ -37,6 +40,8 @@ pub(super) struct Lane {
     pub(super) taken: usize,
     /// The headers of each of those rows, if any has some.
     pub(super) headers: Packed,
+    /// The records that have been read since the last commit, if the query writes dead letters.
+    pub(super) originals: Option<Originals>,
     /// They are logged as the position passes them, so that a restart does not log them again.
     rejections: VecDeque<Rejection>,
     /// The offset after all that has been read.
@@ -119,6 +124,7 @@ impl Lane {
             partition,
             incarnation,
             is_table: job.plan.inputs[input].source.kind == SourceKind::Table,
+            is_mixed: false,
             key,
             position,
             time,
@@ -127,6 +133,7 @@ impl Lane {
             rows: Batch::default(),
             taken: 0,
             headers: Packed::default(),
+            originals: None,
             rejections: VecDeque::new(),
             read_to: position,
             at_end_since: None,
@@ -167,6 +174,10 @@ impl Lane {
         Origin { input: self.input as u16, partition: self.partition.number, offset }
     }
 
+    pub(super) fn is_origin_of(&self, origin: Origin) -> bool {
+        origin == self.origin(origin.offset)
+    }
+
     fn place(&self, offset: i64) -> Place {
         let (input, incarnation) = (self.input, self.incarnation);
         Place { input, incarnation, partition: self.partition.number, offset }
@@ -202,6 +213,11 @@ impl Lane {
         self.rows.stamps.get(self.taken)
     }
 
+    /// Since when the operators have had all that the partition has, if they have.
+    pub(super) fn drained_since(&self) -> Option<Instant> {
+        self.at_end_since.filter(|_| self.head().is_none())
+    }
+
     /// Decodes what was read. The rows before it have all been taken.
     pub(super) fn fill(
         &mut self,
@@ -216,6 +232,9 @@ impl Lane {
         }
         self.read_to = fetched.next.min(self.stop);
         if !fetched.records.is_empty() {
+            if let Some(originals) = &mut self.originals {
+                originals.add(self.read_to, fetched.records.clone());
+            }
             let mut rejections = Vec::new();
             let records = self.without_skipped(fetched.records, job, &mut rejections);
             self.check_keys(&records, job)?;

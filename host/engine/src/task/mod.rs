@@ -1,6 +1,8 @@
 //! A task: the inputs, operators and state of one query.
 
 mod appetite;
+mod dead_letters;
+mod feed;
 mod fence;
 mod headers;
 mod inputs;
@@ -8,7 +10,10 @@ mod job;
 mod lane;
 mod pace;
 mod pool;
+mod quiet;
 mod reset;
+mod start;
+mod writers;
 
 use std::sync::Arc;
 use std::task::Waker;
@@ -20,7 +25,7 @@ use wasmill_state::Store;
 use wasmill_types::{Batch, Records};
 
 use self::appetite::Appetite;
-pub(crate) use self::fence::{Feed, Feeds};
+pub(crate) use self::feed::{Clock, Feed, Feeds};
 use self::inputs::Inputs;
 pub(crate) use self::job::{Job, Split};
 pub(crate) use self::pool::{Pool, Signal};
@@ -58,6 +63,8 @@ pub(crate) struct Task {
     unfinished: bool,
     /// Whether the operators have had no rows since the last flush.
     flushed: bool,
+    /// How far time had come in its output when it last gave all that was due.
+    pub(crate) clock: Clock,
 }
 
 impl Task {
@@ -91,6 +98,7 @@ impl Task {
             // A flush is what tells the operators how far time had come.
             unfinished: true,
             flushed: true,
+            clock: Clock::default(),
         })
     }
 
@@ -133,6 +141,9 @@ impl Task {
         let output = self.root.run(&mut step)?;
         (self.held_bytes, self.unfinished) = (step.held_bytes, step.unfinished);
         self.flushed = flush;
+        if flush && !step.unfinished {
+            self.clock = self.inputs.clock(step.watermark);
+        }
         self.output_rows += output.len();
         self.rows_read += rows as u64;
         if rows > 0 {
@@ -144,7 +155,7 @@ impl Task {
 
     /// Whether memory calls for a commit, given that the caller holds `output_bytes` too.
     pub(crate) fn is_pressed(&mut self, output_bytes: usize) -> bool {
-        let held = self.held_bytes + self.inputs.headers.bytes() + self.store.touched_bytes();
+        let held = self.held_bytes + self.inputs.bytes() + self.store.touched_bytes();
         let records = self.store.touched() + if output_bytes > 0 { self.output_rows } else { 0 };
         self.appetite.is_pressed(held + output_bytes + records * RECORD_OVERHEAD)
             || self.store.is_over_budget()
@@ -153,6 +164,7 @@ impl Task {
     /// Notes that what the last flush gave has been committed.
     pub(crate) fn committed(&mut self) {
         self.output_rows = 0;
+        self.inputs.committed();
         self.appetite.committed();
     }
 

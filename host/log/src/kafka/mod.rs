@@ -115,14 +115,6 @@ impl Kafka {
         Ok(setting.and_then(|setting| setting.value.as_ref()?.parse().ok()))
     }
 
-    /// The offset of a partition's first record of this time or later, or else its end.
-    pub fn offset_at(&self, partition: &Partition, time: i64) -> Result<i64, Error> {
-        let partition = std::slice::from_ref(partition);
-        let end = self.ends(partition)?[0];
-        let found = offsets(&self.probe, partition, Offset::Offset(time))?[0];
-        Ok(found.min(end))
-    }
-
     fn appender(&self) -> Result<Arc<Sender>, Error> {
         let mut appender = self.appender.lock();
         let sender = match appender.take() {
@@ -235,6 +227,36 @@ impl Log for Kafka {
 
     fn high_watermarks(&self, partitions: &[Partition]) -> Result<Vec<i64>, Error> {
         offsets(&self.uncommitted_probe, partitions, Offset::End)
+    }
+
+    fn offsets_at(&self, partitions: &[Partition], time: i64) -> Result<Vec<i64>, Error> {
+        let ends = self.ends(partitions)?;
+        let found = offsets(&self.probe, partitions, Offset::Offset(time))?;
+        Ok(found.into_iter().zip(ends).map(|(found, end)| found.min(end)).collect())
+    }
+
+    fn group_offsets(
+        &self,
+        group: &str,
+        partitions: &[Partition],
+    ) -> Result<Vec<Option<i64>>, Error> {
+        // At this isolation level, the answer waits for offsets that are in an open transaction.
+        let settings = [
+            ("group.id", group),
+            ("enable.auto.commit", "false"),
+            ("isolation.level", "read_committed"),
+        ];
+        let consumer: BaseConsumer<_> = self.clients.start(Role::Consumer, &settings, Logger)?;
+        let ask = || {
+            let asked = partition_list(partitions.iter().map(|it| (it, Offset::Invalid)))?;
+            let answers = consumer.committed_offsets(asked, TIMEOUT)?;
+            let offset = |Partition { topic, number }: &Partition| {
+                let Some(answer) = answers.find_partition(topic, *number) else { return Ok(None) };
+                answer.error().map(|()| answer.offset().to_raw().filter(|&offset| offset >= 0))
+            };
+            partitions.iter().map(offset).collect::<KafkaResult<_>>()
+        };
+        ask().or_fail(|| format!("give the offsets of group '{group}'"))
     }
 
     fn append(&self, topic: &str, records: Records) -> Result<(), Error> {

@@ -294,7 +294,7 @@ impl Rows<'_> {
 
     /// The time against which a row's lateness is judged.
     fn now(&self, row: usize) -> i64 {
-        self.batch.stamps[row].partition_time.max(self.closed)
+        self.batch.stamps[row].now(self.closed)
     }
 
     /// `moves`, each with the arguments of its row.

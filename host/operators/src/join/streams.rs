@@ -79,9 +79,10 @@ impl Matcher for StreamStream {
             else {
                 continue;
             };
-            let horizon = stamp.partition_time.max(self.watermark).saturating_sub(self.retention);
+            let now = stamp.now(self.watermark);
+            let horizon = now.saturating_sub(self.retention);
             self.sequence = stamp.sequence;
-            reached = reached.max(stamp.partition_time.min(step.watermark));
+            reached = reached.max(now.min(step.watermark));
             if let Some(waiting) = &mut self.waiting {
                 waiting.release(reached, self.sequence, step.store, pairs)?;
             }

@@ -94,6 +94,7 @@ impl<'a> Need<'a> {
             Kind::Create(_)
             | Kind::Alter { .. }
             | Kind::Drop { .. }
+            | Kind::Delete { .. }
             | Kind::InsertSelect { .. }
             | Kind::CreateType { .. }
             | Kind::DropType { .. }

@@ -28,6 +28,12 @@ pub enum StatementKind {
         name: Name,
         if_exists: bool,
         delete_topic: bool,
+        cascade: bool,
+    },
+    /// `DELETE FROM target WHERE condition`.
+    Delete {
+        target: Name,
+        condition: Expr,
     },
     InsertValues {
         target: Name,

@@ -105,7 +105,9 @@ impl<'a> Parser<'a> {
             return Ok(StatementKind::DropType { name: self.name()?, if_exists });
         }
         let (kind, if_exists, name) = (self.source_kind()?, self.eat("IF EXISTS"), self.name()?);
-        Ok(StatementKind::Drop { kind, name, if_exists, delete_topic: self.eat("DELETE TOPIC") })
+        let (cascade, delete_topic) = (self.eat("CASCADE"), self.eat("DELETE TOPIC"));
+        let cascade = cascade || delete_topic && self.eat("CASCADE");
+        Ok(StatementKind::Drop { kind, name, if_exists, delete_topic, cascade })
     }
 
     pub(super) fn source_kind(&mut self) -> Result<SourceKind> {

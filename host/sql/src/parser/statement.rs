@@ -21,11 +21,12 @@ const SUBJECTS: [(&str, Subject); 7] = [
 /// Reads what follows a statement's first words.
 type Rule = fn(&mut Parser) -> Result<StatementKind>;
 
-const STATEMENTS: [(&str, Rule); 23] = [
+const STATEMENTS: [(&str, Rule); 24] = [
     ("INSERT", |p| p.insert()),
     ("CREATE", |p| p.create()),
     ("ALTER", |p| p.alter()),
     ("DROP", |p| p.drop()),
+    ("DELETE FROM", |p| p.delete()),
     ("COPY", |p| p.copy()),
     ("SHOW", |p| p.show()),
     ("LIST", |p| p.show()),
@@ -79,6 +80,12 @@ impl Parser<'_> {
             return Err(self.unexpected());
         }
         Ok(StatementKind::InsertSelect { target, with: self.with()?, query: self.query()? })
+    }
+
+    fn delete(&mut self) -> Result<StatementKind> {
+        let target = self.name()?;
+        self.expect("WHERE")?;
+        Ok(StatementKind::Delete { target, condition: self.expr()? })
     }
 
     pub(super) fn row(&mut self) -> Result<Row> {

@@ -1,0 +1,296 @@
+"""Event time through chains of queries and quiet spells, where a query starts, and dead letters."""
+
+import json
+import time
+from collections import Counter
+from contextlib import closing
+
+import pytest
+from confluent_kafka import Consumer, TopicPartition
+
+from checks import an_hour_ago, eventually, eventually_holds
+from rig.server import EARLIEST, Server
+from service import explain, hosts, outcome
+
+
+@pytest.fixture(params=["embedded", "kafka"])
+def server(request, tmp_path):
+    """A server on each kind of log in turn, where the broker is shared."""
+    if request.param == "kafka":
+        yield request.getfixturevalue("service").add()
+    else:
+        with Server(tmp_path / "server", None) as server:
+            yield server
+
+
+def declare(server, *names, partitions=3):
+    for name in names:
+        server.ksql(f"""
+            CREATE STREAM {name} (id INT KEY, shop INT, ms BIGINT) WITH (
+              KAFKA_TOPIC = '{name}', VALUE_FORMAT = 'JSON', PARTITIONS = {partitions},
+              TIMESTAMP = 'ms');
+        """)
+
+
+def sales(count, step, start):
+    return [{"id": n, "shop": n % 7, "ms": start + n * step} for n in range(count)]
+
+
+def produce(service, topic, partition, rows):
+    producer = service.broker.producer()
+    for row in rows:
+        value, key = json.dumps({"shop": row["shop"], "ms": row["ms"]}), row["id"].to_bytes(4)
+        producer.produce(topic, value, key, partition=partition, timestamp=row["ms"])
+    assert producer.flush(60) == 0
+
+
+def counts(stream, name="counts", emit="CHANGES"):
+    return f"""
+        CREATE TABLE {name} AS SELECT shop, COUNT(*) AS n FROM {stream}
+          WINDOW TUMBLING (SIZE 10 SECONDS, GRACE PERIOD 1 SECOND) GROUP BY shop EMIT {emit};
+    """
+
+
+def check_counts(server, rows, name="counts", ended_by=float("inf")):
+    windows = Counter((row["shop"], row["ms"] - row["ms"] % 10_000) for row in rows)
+    expected = [[*window, n] for window, n in windows.items() if window[1] + 11_000 <= ended_by]
+    eventually_holds(server, f"SELECT shop, WINDOWSTART, n FROM {name};", expected)
+
+
+def rejected(server):
+    return server.pull("SELECT topic, cause FROM ksql_processing_log;")
+
+
+def test_two_queries_that_catch_up_into_one_stream_lose_no_row(server):
+    rows = sales(10_000, 300, an_hour_ago())
+    declare(server, "web", "app", "merged")
+    server.insert("web", rows[0::2])
+    server.insert("app", rows[1::2])
+    server.ksql(counts("merged") + counts("merged", "finals", "FINAL"), EARLIEST)
+    server.ksql("INSERT INTO merged SELECT * FROM web;", EARLIEST)
+    server.ksql("INSERT INTO merged SELECT * FROM app;", EARLIEST)
+    check_counts(server, rows)
+    check_counts(server, rows, "finals", ended_by=rows[-1]["ms"])
+    assert rejected(server) == []
+
+
+def test_writer_that_is_behind_keeps_windows_open_across_a_crash(server):
+    rows, settings = sales(4000, 300, an_hour_ago()), EARLIEST | {"wasmill.idle.timeout.ms": "500"}
+    declare(server, "web", "app", "merged")
+    server.ksql(
+        f"""
+        INSERT INTO merged SELECT * FROM web;
+        INSERT INTO merged WITH (QUERY_ID = 'from_app') SELECT * FROM app;
+        PAUSE from_app;
+        {counts("merged")} {counts("merged", "finals", "FINAL")}
+        """,
+        settings,
+    )
+    server.insert("app", rows[1::2])
+    server.insert("web", rows[0::2])
+    check_counts(server, rows[0::2])
+    server.kill()
+    server.start()
+    check_counts(server, rows[0::2])
+    time.sleep(1.5)
+    assert server.pull("SELECT * FROM finals;") == []
+
+    server.ksql("RESUME from_app;")
+    check_counts(server, rows)
+    check_counts(server, rows, "finals", ended_by=rows[-1]["ms"])
+    assert rejected(server) == []
+
+
+@pytest.mark.parametrize("tasks", [1, 3])
+def test_bulk_load_through_partition_by_loses_no_row(service, tasks):
+    # With several tasks, some write from another server than the one that reads.
+    server, *_ = [service.add() for _ in range(min(tasks, 2))]
+    rows = sales(30_000, 100, an_hour_ago())
+    declare(server, "sales")
+    rekey = "CREATE STREAM by_shop AS SELECT * FROM sales PARTITION BY shop;"
+    server.ksql(rekey, EARLIEST | {"wasmill.query.tasks": f"{tasks}"})
+    server.ksql(counts("by_shop") + counts("by_shop", "finals", "FINAL"), EARLIEST)
+    eventually(lambda: all(hosts(server, "by_shop") + hosts(server, "counts")), True)
+    for partition in range(3):
+        produce(service, "sales", partition, rows[partition::3])
+        time.sleep(0.5)
+    check_counts(server, rows)
+    check_counts(server, rows, "finals", ended_by=rows[-1]["ms"])
+    assert rejected(server) == []
+
+
+def test_quiet_stream_gives_its_last_window_once(server):
+    start, settings = an_hour_ago(), EARLIEST | {"wasmill.idle.close.ms": "500"}
+    declare(server, "sales")
+    # The first window is due to close a second after the last of these.
+    rows = [{"id": 1, "shop": 1, "ms": start + ms} for ms in [9_000, 9_500, 10_000]]
+    server.insert("sales", rows)
+    server.ksql(counts("sales", "waiting", "FINAL"), EARLIEST)
+    server.ksql(counts("sales", "finals", "FINAL"), settings)
+    check_counts(server, rows[:2], "finals")
+    assert server.pull("SELECT * FROM waiting;") == []
+
+    server.kill()
+    server.start()
+    more = [{"id": 1, "shop": 1, "ms": start + ms} for ms in [9_900, 19_000, 20_500]]
+    server.insert("sales", more)
+    check_counts(server, [*rows, more[1]], "finals", ended_by=start + 21_000)
+    assert rejected(server) == [["sales", "the record is late: its window has closed"]]
+    server.ksql("""
+        CREATE STREAM written (shop INT KEY, n BIGINT) WITH (KAFKA_TOPIC = 'FINALS',
+          VALUE_FORMAT = 'JSON', WINDOW_TYPE = 'TUMBLING', WINDOW_SIZE = '10 SECONDS');
+    """)
+    written = server.pull("SELECT WINDOWSTART, n FROM written;")
+    assert written[:2] == [[start, 2], [start + 10_000, 2]]
+    assert len({window for window, _ in written}) == len(written)
+
+
+def test_quiet_streams_release_a_joins_rows_to_the_next_query(server):
+    start = an_hour_ago()
+    declare(server, "orders", "payments")
+    server.ksql(
+        f"""
+        CREATE STREAM unpaid AS SELECT o.id, o.shop AS shop FROM orders o
+          LEFT JOIN payments p WITHIN 2 SECONDS GRACE PERIOD 1 SECOND ON o.id = p.id
+          WHERE p.ms IS NULL OR o.id = 1;
+        {counts("unpaid", "finals", "FINAL")}
+        PAUSE unpaid;
+        """,
+        EARLIEST | {"wasmill.idle.close.ms": "200"},
+    )
+    rows = [{"id": n, "shop": 1, "ms": start + 9_990 + n} for n in [1, 2]]
+    server.insert("orders", rows)
+    server.insert("payments", rows[:1])
+    server.ksql("RESUME unpaid;")
+    check_counts(server, rows, "finals")
+    assert rejected(server) == []
+
+
+def test_stream_is_not_quiet_while_its_writer_is_behind(server):
+    rows = [{"id": 1, "shop": 1, "ms": an_hour_ago() + ms} for ms in [9_998, 9_999]]
+    declare(server, "sales", partitions=1)
+    server.insert("sales", rows[:1])
+    server.ksql("CREATE STREAM copied AS SELECT * FROM sales;", EARLIEST)
+    eventually_holds(server, "SELECT id FROM copied;", [[1]])
+    server.ksql("PAUSE copied;")
+    server.insert("sales", rows[1:])
+    server.ksql(counts("copied", "finals", "FINAL"), EARLIEST | {"wasmill.idle.close.ms": "0"})
+    eventually(lambda: explain(server, "finals")["tasks"][0]["state"], "RUNNING")
+    time.sleep(2)
+    server.ksql("RESUME copied;")
+    check_counts(server, rows, "finals")
+
+
+def commit(service, group, offsets):
+    config = {"bootstrap.servers": service.broker.address, "group.id": group}
+    with closing(Consumer(config)) as consumer:
+        places = [TopicPartition("sales", *place) for place in offsets.items()]
+        consumer.commit(offsets=places, asynchronous=False)
+
+
+def test_query_starts_from_a_time_or_from_a_groups_offsets(service):
+    server, rows = service.add(), sales(10, 1000, an_hour_ago())
+    declare(server, "sales")
+    produce(service, "sales", 0, rows[0::2])
+    produce(service, "sales", 1, rows[1::2])
+    group = f"_confluent-ksql-{service.id}query_CSAS_COPIED_1"
+
+    def create(name, **start):
+        settings = "".join(f"SET 'wasmill.start.{key}' = '{it}';" for key, it in start.items())
+        return outcome(server, f"{settings} CREATE STREAM {name} AS SELECT * FROM sales;")
+
+    assert "does not exist, or has no offsets in topic 'sales'" in create("copied", group=group)
+    commit(service, group, {0: 4})
+    assert "has no offset in topic 'sales', partition 1" in create("copied", group=group)
+    commit(service, group, {1: 99})
+    assert "offset 99 of topic 'sales', partition 1" in create("copied", group=group)
+    assert "COPIED" not in service.topics()
+
+    commit(service, group, {1: 2})
+    assert create("copied", group=group) is None
+    assert create("recent", timestamp=rows[7]["ms"]) is None
+    eventually_holds(server, "SELECT id FROM copied;", [[5], [7], [8], [9]])
+    eventually_holds(server, "SELECT id FROM recent;", [[7], [8], [9]])
+    assert service.broker.committed_offsets(group, "sales") == {0: 4, 1: 2}
+
+    # The offsets were stored with the statement, so the group is never needed again.
+    server.kill()
+    service.admin.delete_consumer_groups([group])[group].result(60)
+    server.start()
+    produce(service, "sales", 2, rows[:1])
+    eventually_holds(server, "SELECT id FROM copied;", [[0], [5], [7], [8], [9]])
+
+
+def test_dead_letters_keep_their_bytes_and_come_once_despite_crashes(service):
+    server, count = service.add(), 6000
+    declare(server, "sales")
+    producer = service.broker.producer({"message.max.bytes": 5_000_000, "compression.type": "lz4"})
+    for n in range(count):
+        value = b"\xff%d" % n if n % 2 else b'{"ms": 1}'
+        producer.produce("sales", value, n.to_bytes(4), headers=[("a", b"\x00"), ("b", None)])
+    producer.produce("sales", b"x" * 2_000_000, b"huge")
+    assert producer.flush(60) == 0
+    settings = EARLIEST | {"wasmill.dead.letter.topic": "letters"}
+    server.ksql("CREATE STREAM copied AS SELECT * FROM sales;", settings)
+    for pause in [0.2, 0.6]:
+        time.sleep(pause)
+        server.kill()
+        server.start()
+    eventually(lambda: len(rejected(server)), count // 2 + 1)
+    eventually(lambda: len(list(service.broker.read("letters"))), count // 2 + 1)
+
+    originals = {(it.partition(), it.offset()): it for it in service.broker.read("sales")}
+    for letter in service.broker.read("letters"):
+        added = {name: it.decode() for name, it in letter.headers() if name.startswith("wasmill.")}
+        original = originals.pop((int(added["wasmill.partition"]), int(added["wasmill.offset"])))
+        assert (added["wasmill.topic"], added["wasmill.stage"]) == ("sales", "decode")
+        if original.key() == b"huge":
+            assert (letter.value(), added["wasmill.omitted"]) == (None, "the record is too large")
+        else:
+            assert (letter.key(), letter.value()) == (original.key(), original.value())
+            assert letter.headers()[:2] == original.headers()
+            assert int(added["wasmill.timestamp"]) == original.timestamp()[1]
+
+
+@pytest.mark.parametrize("server", ["embedded"], indirect=True)
+def test_cascade_says_what_it_dropped(server):
+    declare(server, "sales")
+    server.ksql(f"CREATE STREAM copied AS SELECT * FROM sales; {counts('copied')}")
+    [answer] = server.ksql("DROP STREAM sales CASCADE;")
+    assert answer["commandStatus"]["message"] == (
+        "Source SALES (topic: sales) was dropped, and with it COPIED (topic: COPIED), "
+        "COUNTS (topic: COUNTS). Terminated: CSAS_COPIED_1, CTAS_COUNTS_2"
+    )
+    assert server.ksql("SHOW QUERIES;")[0]["queries"] == []
+
+
+def test_joins_take_topics_with_different_partition_counts(service):
+    server, start, keys = service.add(), an_hour_ago(), range(60)
+    declare(server, "orders", partitions=5)
+    declare(server, "payments", partitions=2)
+    for name, partitions in [("prices", 3), ("stock", 4)]:
+        server.ksql(f"""
+            CREATE TABLE {name} (id INT PRIMARY KEY, shop INT, ms BIGINT) WITH (
+              KAFKA_TOPIC = '{name}', VALUE_FORMAT = 'JSON', PARTITIONS = {partitions},
+              TIMESTAMP = 'ms');
+        """)
+    for at, name in enumerate(["prices", "stock", "orders", "payments"]):
+        server.insert(name, [{"id": n, "shop": n + at, "ms": start + at} for n in keys])
+    select = "AS SELECT a.id AS id, a.shop AS x, b.shop AS y FROM"
+    answers = server.ksql(
+        f"""
+        CREATE STREAM priced {select} orders a JOIN prices b ON a.id = b.id;
+        CREATE STREAM paid {select} orders a JOIN payments b WITHIN 1 SECOND ON a.id = b.id;
+        CREATE TABLE stocked {select} prices a JOIN stock b ON a.id = b.id;
+        CREATE TABLE referred {select} stock a JOIN prices b ON a.shop = b.id;
+        """,
+        EARLIEST | {"wasmill.query.tasks": "2"},
+    )
+    assert all("runs as one task" in answer["commandStatus"]["message"] for answer in answers)
+    eventually_holds(server, "SELECT * FROM priced;", [[n, n + 2, n] for n in keys])
+    eventually_holds(server, "SELECT * FROM paid;", [[n, n + 2, n + 3] for n in keys])
+    eventually_holds(server, "SELECT * FROM stocked;", [[n, n, n + 1] for n in keys])
+    eventually_holds(server, "SELECT * FROM referred;", [[n, n + 1, n + 1] for n in keys[:-1]])
+
+    server.ksql("DELETE FROM stock WHERE id IN (0, 1, 2, 3, 4);")
+    eventually_holds(server, "SELECT * FROM stocked;", [[n, n, n + 1] for n in keys[5:]])

@@ -1,0 +1,48 @@
+--@test: a record that cannot be decoded is copied as it was, with its origin and cause
+RUN SCRIPT 'setup/letters.sql';
+CREATE TABLE listed AS SELECT * FROM items;
+INSERT INTO raw_items VALUES ('nail', '{"price": 1}');
+INSERT INTO raw_items (ROWTIME, name, body) VALUES (77, 'glue', '{"price": ');
+ASSERT ROWS (SELECT k, body, FROM_BYTES(query_id, 'utf8') LIKE 'CTAS_LISTED_%', FROM_BYTES(topic, 'utf8'), FROM_BYTES(place, 'utf8'),
+                    FROM_BYTES(ms, 'utf8'), FROM_BYTES(stage, 'utf8'), FROM_BYTES(cause, 'utf8') LIKE 'bad value: %' FROM letters)
+  VALUES ('glue', '{"price": ', TRUE, 'items', '1', '77', 'decode', TRUE);
+ASSERT ROWS (SELECT `OFFSET` FROM ksql_processing_log) VALUES (1);
+
+--@test: a late record is copied, and one that fails twice is copied once
+RUN SCRIPT 'setup/letters.sql';
+CREATE STREAM priced (name STRING KEY, price INT) WITH (KAFKA_TOPIC = 'items', VALUE_FORMAT = 'JSON');
+CREATE TABLE sums AS SELECT name, SUM(1 / price), SUM(2 / price) FROM priced
+  WINDOW TUMBLING (SIZE 1 SECOND, GRACE PERIOD 0 SECONDS) GROUP BY name;
+INSERT INTO raw_items (ROWTIME, name, body) VALUES (9000, 'free', '{"price": 0}');
+INSERT INTO raw_items (ROWTIME, name, body) VALUES (1000, 'old', '{"price": 1}');
+ASSERT ROWS (SELECT k, body, FROM_BYTES(stage, 'utf8') FROM letters)
+  VALUES ('free', '{"price": 0}', 'process'), ('old', '{"price": 1}', 'process');
+
+--@test: a record that fails long after it was read is fetched again
+RUN SCRIPT 'setup/letters.sql';
+CREATE STREAM priced (name STRING KEY, price INT) WITH (KAFKA_TOPIC = 'items', VALUE_FORMAT = 'JSON');
+CREATE STREAM unsold AS SELECT p.name AS name, 1 / p.price AS inverse
+  FROM priced p LEFT JOIN orders o WITHIN 1 SECOND GRACE PERIOD 0 SECONDS ON p.name = o.item;
+INSERT INTO raw_items (ROWTIME, name, body) VALUES (1000, 'free', '{"price": 0}');
+ASSERT NO ROWS (SELECT * FROM letters);
+INSERT INTO raw_items (ROWTIME, name, body) VALUES (9000, 'saw', '{"price": 1}');
+ASSERT ROWS (SELECT k, body FROM letters) VALUES ('free', '{"price": 0}');
+
+--@test: a letter that is sent back and fails again gets no second one
+RUN SCRIPT 'setup/letters.sql';
+CREATE TABLE listed AS SELECT * FROM items;
+INSERT INTO raw_items SELECT k AS name, body FROM letters;
+INSERT INTO raw_items VALUES ('glue', '{"price": ');
+ASSERT ROWS (SELECT k FROM letters) VALUES ('glue');
+ASSERT ROWS (SELECT `OFFSET` FROM ksql_processing_log) VALUES (0), (1);
+
+--@test: the query's own topic
+--@expected.message: dead letters need another topic
+RUN SCRIPT 'setup/letters.sql';
+CREATE TABLE listed WITH (KAFKA_TOPIC = 'letters') AS SELECT * FROM items;
+
+--@test: deleting the topic under a query
+--@expected.message: writes its dead letters to topic 'letters'
+RUN SCRIPT 'setup/letters.sql';
+CREATE TABLE listed AS SELECT * FROM items;
+DROP STREAM letters DELETE TOPIC;
