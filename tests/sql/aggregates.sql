@@ -111,3 +111,44 @@ CREATE TABLE seen AS SELECT host, MIN(*) AS since, MAX() AS until FROM pings GRO
 INSERT INTO pings (ROWTIME, host) VALUES (30, 'a');
 INSERT INTO pings (ROWTIME, host) VALUES (20, 'a');
 ASSERT ROWS (SELECT since, until FROM seen) VALUES (20, 30);
+
+--@test: an aggregate with no GROUP BY makes one row, under a key of its own
+RUN SCRIPT 'setup/sales.sql';
+CREATE TABLE t AS SELECT COUNT(*) AS n FROM sales;
+CREATE TABLE w AS SELECT COUNT(*) AS n FROM sales WINDOW TUMBLING (SIZE 50 MILLISECONDS);
+ASSERT TABLE t (rowkey INT PRIMARY KEY, n BIGINT);
+RUN SCRIPT 'setup/six_sales.sql';
+ASSERT ROWS (SELECT n FROM t) VALUES (6);
+ASSERT ROWS (SELECT WINDOWSTART, n FROM w) VALUES (0, 4), (50, 2);
+
+--@test: DISTINCT and FILTER work alone and together, and in each window apart
+RUN SCRIPT 'setup/sales.sql';
+CREATE TABLE t AS SELECT shop, SUM(DISTINCT amount) AS a, COUNT(*) FILTER (WHERE amount > 4) AS b,
+  COUNT(DISTINCT item) FILTER (WHERE amount < 9) AS c FROM sales GROUP BY shop;
+CREATE TABLE w AS SELECT COUNT(DISTINCT item) AS n FROM sales WINDOW HOPPING (SIZE 100 MILLISECONDS, ADVANCE BY 50 MILLISECONDS);
+RUN SCRIPT 'setup/six_sales.sql';
+ASSERT ROWS (SELECT * FROM t) VALUES ('north', 16, 3, 1), ('south', 4, 0, 1);
+ASSERT ROWS (SELECT WINDOWSTART, n FROM w) VALUES (0, 3), (50, 2);
+
+--@test: sessions that merge count a value that both have once
+RUN SCRIPT 'setup/sales.sql';
+CREATE TABLE t AS SELECT shop, COUNT(DISTINCT item) AS n FROM sales WINDOW SESSION (10 MILLISECONDS) GROUP BY shop;
+INSERT INTO sales VALUES (10, 'north', 'tea', 1);
+INSERT INTO sales VALUES (30, 'north', 'tea', 1);
+INSERT INTO sales VALUES (31, 'north', 'jam', 1);
+INSERT INTO sales VALUES (20, 'north', 'jam', 1);
+ASSERT ROWS (SELECT * FROM t) VALUES ('north', 10, 31, 2);
+
+--@test: functions with no remove follow a table's updates and deletes
+RUN SCRIPT 'setup/shop.sql';
+CREATE TABLE t AS SELECT MIN(price) AS least, LATEST_BY_OFFSET(name) AS last, COUNT(DISTINCT price) AS prices FROM items;
+INSERT INTO items VALUES ('saw', 30);
+INSERT INTO items VALUES ('axe', 20);
+INSERT INTO items VALUES ('glue', 20);
+ASSERT ROWS (SELECT least, last, prices FROM t) VALUES (20, 'glue', 2);
+DELETE FROM items WHERE name = 'glue';
+ASSERT ROWS (SELECT least, last, prices FROM t) VALUES (20, 'axe', 2);
+INSERT INTO items VALUES ('axe', 30);
+ASSERT ROWS (SELECT least, last, prices FROM t) VALUES (30, 'axe', 1);
+DELETE FROM items WHERE name IN ('axe', 'saw');
+ASSERT ROWS (SELECT least, last, prices FROM t) VALUES (NULL, NULL, 0);

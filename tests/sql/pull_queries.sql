@@ -62,3 +62,24 @@ SET 'auto.offset.reset' = 'latest';
 ASSERT ROWS (SELECT quantity FROM orders WHERE id = 2) VALUES (1), (3);
 ASSERT ROWS (SELECT id FROM orders LIMIT 2) VALUES (2), (1);
 ASSERT NO ROWS (SELECT id FROM orders LIMIT 0);
+
+--@test: ORDER BY takes names, positions and expressions, and puts NULL last unless told otherwise
+RUN SCRIPT 'setup/sales.sql';
+RUN SCRIPT 'setup/six_sales.sql';
+ASSERT ROWS (SELECT ms FROM sales ORDER BY amount DESC) VALUES (20), (90), (10), (30), (40), (95);
+ASSERT ROWS (SELECT ms FROM sales ORDER BY amount NULLS FIRST LIMIT 2) VALUES (95), (40);
+ASSERT ROWS (SELECT item AS shop, ms FROM sales ORDER BY shop, 2 DESC LIMIT 3 OFFSET 1) VALUES ('jam', 20), ('oil', 90), ('tea', 40);
+ASSERT ROWS (SELECT ms FROM sales OFFSET 5) VALUES (95);
+ASSERT NO ROWS (SELECT ms FROM sales ORDER BY ms LIMIT 0);
+
+--@test: aggregates give final rows, a group for NULL, and one row for no rows
+RUN SCRIPT 'setup/sales.sql';
+CREATE TABLE totals AS SELECT item, MAX(amount) AS most FROM sales GROUP BY item;
+ASSERT ROWS (SELECT COUNT(*), MIN(most) FROM totals) VALUES (0, NULL);
+ASSERT ROWS (SELECT COUNT(*) FROM sales) VALUES (0);
+RUN SCRIPT 'setup/six_sales.sql';
+ASSERT ROWS (SELECT COUNT(*), MIN(most) FROM totals WHERE item > 'jam') VALUES (2, 5);
+ASSERT ROWS (SELECT most, COUNT(*) FROM totals GROUP BY most ORDER BY COUNT(*) DESC) VALUES (9, 2), (5, 1);
+ASSERT ROWS (SELECT amount, COUNT(*) FROM sales WHERE shop = 'south' GROUP BY amount) VALUES (NULL, 1), (4, 1);
+ASSERT ROWS (SELECT item FROM sales GROUP BY item HAVING COUNT(*) = 1) VALUES ('oil');
+ASSERT ROWS (SELECT item FROM totals QUALIFY RANK() OVER (ORDER BY most DESC) = 1) VALUES ('jam'), ('oil');

@@ -114,3 +114,14 @@ INSERT INTO sent VALUES (2, 200);
 INSERT INTO sent VALUES (1, 300);
 INSERT INTO orders (ROWTIME, id, item, quantity) VALUES (400, 2, 'saw', 1);
 ASSERT ROWS (SELECT * FROM shipped EMIT CHANGES) VALUES ('saw', 60), ('saw', 90);
+
+--@test: a stream joins itself by two columns, and a row whose partners all fail the rest is alone
+RUN SCRIPT 'setup/sales.sql';
+CREATE STREAM o AS SELECT a.amount AS small, b.amount AS large FROM sales a
+  LEFT JOIN sales b WITHIN 10 MILLISECONDS GRACE PERIOD 0 MILLISECONDS ON a.shop = b.shop AND a.item = b.item AND a.amount < b.amount;
+INSERT INTO sales VALUES (10, 'north', 'tea', 1);
+INSERT INTO sales VALUES (10, 'north', 'tea', 5);
+INSERT INTO sales VALUES (11, 'north', 'jam', 9);
+INSERT INTO sales VALUES (12, 'north', 'tea', 3);
+INSERT INTO sales VALUES (99, 'south', 'tea', 0);
+ASSERT ROWS (SELECT * FROM o ORDER BY 1, 2) VALUES (1, 3), (1, 5), (3, 5), (5, NULL), (9, NULL);

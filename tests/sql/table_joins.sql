@@ -87,3 +87,35 @@ CREATE TABLE spent AS SELECT card, SUM(fare) AS total FROM taps GROUP BY card;
 CREATE STREAM receipts AS SELECT t.card, fare, total FROM taps t JOIN spent s ON t.card = s.card;
 ASSERT ROWS (SELECT fare, total FROM receipts) VALUES (1, 1), (2, 3), (4, 7), (8, 15);
 ASSERT ROWS (SELECT card, SUM(fare) FROM taps GROUP BY card EMIT CHANGES) VALUES ('a', 15);
+
+--@test: a table is joined by all the columns of its key, in any order, and NULL equals nothing
+RUN SCRIPT 'setup/sales.sql';
+CREATE TABLE prices (item STRING PRIMARY KEY, shop STRING PRIMARY KEY, price INT) WITH (KAFKA_TOPIC = 'prices', FORMAT = 'JSON');
+CREATE STREAM o AS SELECT ms, price FROM sales s JOIN prices p ON s.shop = p.shop AND p.item = s.item;
+CREATE TABLE t AS SELECT c.shop, c.item, n * price AS due
+  FROM (SELECT shop, item, COUNT(*) AS n FROM sales GROUP BY shop, item) c JOIN prices p ON c.item = p.item AND c.shop = p.shop;
+INSERT INTO prices (ROWTIME, item, shop, price) VALUES (1, 'tea', 'north', 3);
+INSERT INTO prices (ROWTIME, item, price) VALUES (1, 'tea', 7);
+RUN SCRIPT 'setup/six_sales.sql';
+INSERT INTO sales VALUES (99, NULL, 'tea', 1);
+ASSERT ROWS (SELECT * FROM o) VALUES (10, 3), (40, 3);
+ASSERT ROWS (SELECT * FROM t) VALUES ('north', 'tea', 6);
+
+--@test: a further condition drops the row of an inner join, and the partner of an outer one
+RUN SCRIPT 'setup/shop.sql';
+RUN SCRIPT 'setup/stock.sql';
+CREATE STREAM o AS SELECT item, held FROM orders LEFT JOIN stock ON item = name AND quantity <= held;
+CREATE TABLE t AS SELECT i.name AS name, held FROM items i JOIN stock s ON i.name = s.name AND held > price;
+CREATE TABLE own AS SELECT a.name AS name, b.held AS spares FROM stock a LEFT JOIN stock b ON a.spare = b.name AND b.held > 0;
+INSERT INTO stock VALUES ('saw', 2, 'blade');
+INSERT INTO stock VALUES ('blade', 5, NULL);
+INSERT INTO items VALUES ('saw', 1);
+INSERT INTO orders VALUES (1, 'saw', 2);
+INSERT INTO orders VALUES (2, 'saw', 3);
+ASSERT ROWS (SELECT held FROM o) VALUES (2), (NULL);
+ASSERT ROWS (SELECT * FROM t) VALUES ('saw', 2);
+ASSERT ROWS (SELECT * FROM own) VALUES ('blade', NULL), ('saw', 5);
+INSERT INTO items VALUES ('saw', 2);
+INSERT INTO stock VALUES ('blade', 0, NULL);
+ASSERT NO ROWS (SELECT * FROM t);
+ASSERT ROWS (SELECT * FROM own) VALUES ('blade', NULL), ('saw', NULL);

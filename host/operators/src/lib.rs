@@ -5,21 +5,30 @@ mod aggregate;
 mod coalesce;
 mod computed;
 pub mod eval;
+mod expire;
 mod explode;
 mod held;
 mod join;
+mod keyed;
+mod lag;
 mod lookup;
 mod operator;
+mod order;
+mod rank;
+mod refresh;
 mod results;
+mod sort;
 mod source;
 mod stateless;
+mod undo;
 
 pub use lookup::{Page, Ranges};
 pub use operator::{Operator, PROGRESS, RESULTS, Rejection, Stage, Step, build};
 pub use results::tombstones;
 pub use source::Source;
-use wasmill_types::row::Packed;
-use wasmill_types::{ArrayRef, Batch, ColumnView, Origin};
+use wasmill_state::{Space, Store, after};
+use wasmill_types::row::{Packed, fixed};
+use wasmill_types::{ArrayRef, Batch, ColumnView, Damaged, Origin};
 
 /// How many windows or join rows one step closes, so that a jump in time takes bounded memory.
 const CLOSED_PER_STEP: usize = 16_384;
@@ -47,6 +56,31 @@ pub enum Error {
 /// The columns at these positions of every row, encoded.
 fn encode_rows(batch: &Batch, columns: &[usize]) -> Packed {
     Packed::rows(&ColumnView::all(columns.iter().map(|&at| &batch.columns[at])), batch.len())
+}
+
+/// A few numbers as a stored value.
+fn encode_numbers<const N: usize>(numbers: [i64; N]) -> [[u8; 8]; N] {
+    numbers.map(i64::to_le_bytes)
+}
+
+/// What [`encode_numbers`] wrote, if there is a value.
+fn decode_numbers<const N: usize>(stored: Option<&[u8]>) -> Result<Option<[i64; N]>, Damaged> {
+    let Some(mut stored) = stored else { return Ok(None) };
+    let mut numbers = [0; N];
+    for number in &mut numbers {
+        *number = i64::from_le_bytes(fixed(&mut stored)?);
+    }
+    Ok(Some(numbers))
+}
+
+/// Deletes the keys of a space that start with `prefix`.
+fn delete_under(store: &mut Store, space: Space, prefix: &[u8]) -> Result<(), Error> {
+    let keys = store.scan(space, prefix, &after(prefix), usize::MAX)?;
+    store
+        .load(space, keys.iter().map(Vec::as_slice))?
+        .into_iter()
+        .for_each(|slot| store.delete(slot));
+    Ok(())
 }
 
 /// Whether a row has a key. One whose columns are all NULL is written as no key at all.

@@ -6,9 +6,13 @@ use wasmill_state::{Space, Store};
 use wasmill_types::{Batch, Origin, RowError, Stamp};
 
 use crate::coalesce::Coalesce;
+use crate::expire::{Clocked, Expire, Tick};
 use crate::explode::Explode;
+use crate::lag::Lag;
+use crate::rank::Rank;
 use crate::results::Materialize;
-use crate::stateless::{Filter, Project, Retime, Scan};
+use crate::sort::Sort;
+use crate::stateless::{Filter, Project, Retime, Scan, Time, Union};
 use crate::{Error, aggregate, join};
 
 /// One node of a running query. It owns the operators that it reads.
@@ -31,6 +35,8 @@ pub struct Step<'a> {
     pub watermark: i64,
     /// Whether a commit follows, so that no operator may hold anything back.
     pub flush: bool,
+    /// Whether a pull query's input has ended.
+    pub ended: bool,
     /// The records that were lost, or gave a NULL by failing.
     pub rejections: &'a mut Vec<Rejection>,
     /// How much memory the operators hold until the next flush.
@@ -39,6 +45,8 @@ pub struct Step<'a> {
     pub largest_bytes: usize,
     /// Set by an operator that has more windows to close than one step should carry.
     pub unfinished: bool,
+    /// When event time moves among the inputs' rows, if keys expire.
+    pub(crate) ticks: Vec<Tick>,
 }
 
 /// A record that did not get through a query whole.
@@ -79,10 +87,12 @@ impl<'a> Step<'a> {
             inputs,
             watermark,
             flush,
+            ended: false,
             rejections,
             held_bytes: 0,
             largest_bytes: 0,
             unfinished: false,
+            ticks: Vec::new(),
         }
     }
 
@@ -110,7 +120,11 @@ const FIRST_OPERATOR_SPACE: Space = Space(3);
 
 /// The operator that gives a plan's result, with all those below it.
 pub fn build(plan: &Plan, sandbox: &Sandbox) -> Result<Box<dyn Operator>, Error> {
-    Builder { sandbox, revision: plan.revision, next_space: FIRST_OPERATOR_SPACE }.build(&plan.root)
+    let mut builder =
+        Builder { sandbox, revision: plan.revision, next_space: FIRST_OPERATOR_SPACE };
+    let root = builder.build(&plan.root)?;
+    let expires = plan.root.all().into_iter().any(|node| matches!(*node.op, Op::Expire(..)));
+    Ok(if expires { Box::new(Clocked(root)) } else { root })
 }
 
 pub(crate) struct Builder<'a> {
@@ -147,6 +161,15 @@ impl Builder<'_> {
             &Op::Materialize(ref input, kept_for) => {
                 Box::new(Materialize::new(self.build(input)?, node, kept_for))
             }
+            Op::Time(input) => Box::new(Time(self.build(input)?)),
+            Op::Union(inputs) => Box::new(Union(
+                inputs.iter().map(|input| self.build(input)).collect::<Result<_, _>>()?,
+            )),
+            &Op::Expire(ref input, ttl) => Box::new(Expire::new(input, node, ttl, self)?),
+            Op::Over(plan) => Box::new(aggregate::Over::new(plan, self)?),
+            Op::Lag(plan) => Box::new(Lag::new(plan, self)?),
+            Op::Rank(plan) => Box::new(Rank::new(plan, node, self)?),
+            Op::Sort(plan) => Box::new(Sort::new(plan, self)?),
             Op::Aggregate(plan) => aggregate::build(plan, self)?,
             Op::Join(plan) => join::build(plan, node, self)?,
         })))

@@ -1,5 +1,8 @@
 //! The operators that look at one row at a time and remember nothing.
 
+use std::sync::Arc;
+
+use arrow_array::Int64Array;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use wasmill_plan::expr::Expr;
@@ -16,6 +19,36 @@ pub(crate) struct Scan(pub(crate) usize);
 impl Operator for Scan {
     fn run(&mut self, step: &mut Step) -> Result<Batch, Error> {
         Ok(step.inputs.get_mut(self.0).map(std::mem::take).unwrap_or_default())
+    }
+}
+
+/// Adds the event time as a column.
+pub(crate) struct Time(pub(crate) Box<dyn Operator>);
+
+impl Operator for Time {
+    fn run(&mut self, step: &mut Step) -> Result<Batch, Error> {
+        let mut batch = self.0.run(step)?;
+        let times = Int64Array::from_iter_values(batch.stamps.iter().map(|stamp| stamp.time));
+        batch.columns.push(Arc::new(times));
+        Ok(batch)
+    }
+}
+
+/// Gives the rows of all its inputs, in the order of their sequence numbers.
+pub(crate) struct Union(pub(crate) Vec<Box<dyn Operator>>);
+
+impl Operator for Union {
+    fn run(&mut self, step: &mut Step) -> Result<Batch, Error> {
+        let mut batches =
+            self.0.iter_mut().map(|input| input.run(step)).collect::<Result<Vec<_>, _>>()?;
+        batches.retain(|batch| !batch.is_empty());
+        let rows = batches
+            .iter()
+            .enumerate()
+            .flat_map(|(at, batch)| (0..batch.len()).map(move |row| (at, row)));
+        let mut rows = Vec::from_iter(rows);
+        rows.sort_by_key(|&(at, row)| batches[at].stamps[row].sequence);
+        Ok(Batch::interleave(&Vec::from_iter(&batches), &rows)?)
     }
 }
 

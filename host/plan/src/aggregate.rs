@@ -1,178 +1,133 @@
-//! `GROUP BY`, `WINDOW` and `HAVING`.
+//! `GROUP BY`, `HAVING` and the calls of aggregate functions.
 
 use std::mem::discriminant;
 
 use wasmill_sql::Error;
-use wasmill_sql::ast::{self, Emit, Query, SourceKind, WindowShape};
+use wasmill_sql::ast::{self, BinaryOp, Comparison, Emit, Query, SourceKind};
 use wasmill_types::function::FunctionKind;
-use wasmill_types::{SqlType, WindowKind};
+use wasmill_types::{SqlType, Value};
 
 use crate::columns::Columns;
 use crate::expr::{Expr, Scope};
-use crate::from::{KeyColumn, Rows, Windowed};
 use crate::names::WINDOW_BOUNDS;
-use crate::select::{Selected, Use};
-use crate::{Aggregate, Application, Cadence, Node, Op, Planner, Pseudocolumn, Window};
+use crate::query::{Place, Stage, Use, among};
+use crate::rows::{KeyColumn, ROWKEY, Rows, Windowed, constant_key};
+use crate::window::{Cut, Windows};
+use crate::{Aggregate, Application, Cadence, Empty, Node, Op, Planner, Pseudocolumn};
 
-/// The default grace period, and the least time for which an ended window can be pulled by default.
-const DAY: i64 = 24 * 60 * 60 * 1000;
-
-/// How many hopping windows one row may fall in.
-const MAX_OVERLAP: i64 = 100_000;
-
-impl Planner<'_> {
-    /// Groups `input`, and binds the select list to the groups.
-    pub(crate) fn aggregate(
-        &self,
-        query: &Query,
-        input: Node,
-        columns: &Columns,
-        usage: Use,
-    ) -> Result<(Rows, Vec<Selected>), Error> {
-        let group = self.key_expressions(&query.group_by, "GROUP BY", &mut &*columns)?;
-        let window = query.window.map(|window| resolve(window, query, &input)).transpose()?;
-        let mut scope = Grouped {
-            planner: self,
-            columns,
-            written: &query.group_by,
-            group,
-            window: window.map(|(window, _)| window),
-            retracts: input.kind == SourceKind::Table,
-            calls: Vec::new(),
-        };
-        let mut selected = self.select_list(query, columns, &mut scope, usage, false)?;
-        let having =
-            query.having.as_ref().map(|having| self.binder().predicate(having, &mut scope));
-        let Grouped { group, calls, .. } = scope;
-
-        let mut types: Vec<_> = group.iter().map(|expr| expr.ty.clone()).collect();
-        let column = |at: usize| Expr::column(at, types[at].clone());
-        let key = query.group_by.iter().enumerate();
-        let key =
-            key.map(|(at, written)| KeyColumn::new(column(at), written.to_string())).collect();
-        // A constant stays one within expressions, but on its own it can be the group's column.
-        for item in &mut selected {
-            let same = group.iter().position(|expr| expr.is_constant() && *expr == item.expr);
-            item.expr = same.map_or(item.expr.clone(), column);
+impl<'a> Planner<'a> {
+    /// The groups that `query` makes of `input`.
+    pub(crate) fn grouped(
+        &'a self,
+        query: &'a Query,
+        input: &Rows,
+        columns: &'a Columns,
+        place: Place<'a>,
+    ) -> Result<Grouped<'a>, Error> {
+        let mut group = self.key_expressions(&query.group_by, "GROUP BY", &mut &*columns)?;
+        if group.is_empty() || place.usage == Use::Pull {
+            group.push(constant_key());
         }
-        let windowed = window.map(|(window, kept_for)| {
-            let bounds = [0, 1].map(|at| Expr::column(group.len() + at, SqlType::BigInt));
-            types.extend([SqlType::BigInt, SqlType::BigInt]);
-            let kind = match window.shape {
-                WindowShape::Tumbling { size } => WindowKind::Tumbling(size),
-                WindowShape::Hopping { size, .. } => WindowKind::Hopping(size),
-                WindowShape::Session { .. } => WindowKind::Session,
-            };
-            Windowed { kind, bounds, kept_for: Some(kept_for) }
-        });
-        let identity = (0..types.len()).collect();
-        types.extend(calls.iter().map(|applied| applied.call.returns.clone()));
-
-        let cadence = match query.emit {
-            Some(Emit::Final) => Cadence::Final,
-            _ if self.settings.merges_updates() => {
-                Cadence::EveryCommit(self.interval(usage, window.is_some()))
-            }
-            _ => Cadence::EveryUpdate,
-        };
-        let window = window.map(|(window, _)| window);
-        let op = Box::new(Op::Aggregate(Aggregate { input, group, calls, window, cadence }));
-        let mut node = Node { op, kind: SourceKind::Table, types, key: identity };
-        if let Some(having) = having.transpose()? {
-            node = node.then(|input| Op::Filter(input, having));
-        }
-        Ok((Rows { node, key, window: windowed }, selected))
+        let windows = query.window.as_ref().map(|w| Windows::new(w, query, input)).transpose()?;
+        Ok(Grouped { planner: self, query, columns, place, group, windows, calls: Vec::new() })
     }
 
-    /// Whether `expr` is a call of a function of this kind.
+    /// Whether `expr` is a call, with no `OVER`, of a function of this kind.
     pub(crate) fn is_call(&self, expr: &ast::Expr, kind: FunctionKind) -> bool {
-        let ast::ExprKind::Call { name, .. } = &expr.kind else { return false };
+        let has_over = matches!(&expr.kind, ast::ExprKind::Analytic(call) if call.over.is_some());
+        let Some((name, _)) = expr.call().filter(|_| !has_over) else { return false };
         self.catalog.functions.get(&name.text.to_uppercase()).is_some_and(|f| f.kind == kind)
     }
-}
 
-/// The window with its defaults filled in, and how long after its end it can be pulled.
-fn resolve(written: ast::Window, query: &Query, input: &Node) -> Result<(Window, i64), Error> {
-    let refuse = |message: &str| Err(Error::new(written.span, message));
-    let (size, step) = match written.shape {
-        WindowShape::Tumbling { size } | WindowShape::Session { gap: size } => (size, size),
-        WindowShape::Hopping { size, advance } => (size, advance),
-    };
-    let grace = written.grace.unwrap_or(if query.emit == Some(Emit::Final) { 0 } else { DAY });
-    if input.kind == SourceKind::Table {
-        return refuse("only a stream can be grouped into windows");
-    } else if size <= 0 || step <= 0 {
-        return refuse("a window must be longer than 0");
-    } else if step > size {
-        return refuse("a window cannot advance by more than its size");
-    } else if size / step > MAX_OVERLAP {
-        return refuse(&format!("a row would fall in more than {MAX_OVERLAP} of these windows"));
-    }
-    // RETENTION counts from a fixed window's start, and from a session's last row.
-    let (open_for, counted) = match written.shape {
-        WindowShape::Session { gap } => (gap.saturating_add(grace), 0),
-        _ => (grace, size),
-    };
-    let least = size.saturating_add(written.grace.unwrap_or(0));
-    let kept_for = match written.retention {
-        Some(retention) if retention < least => {
-            return refuse(
-                "RETENTION must be at least the window's size and grace period together",
-            );
+    /// Binds `call`, which is of an aggregate function.
+    pub(crate) fn application(
+        &self,
+        call: &ast::Expr,
+        columns: &Columns,
+        scope: &mut dyn Scope,
+    ) -> Result<Application, Error> {
+        let (name, args) = call.call().expect("the caller has seen that it is a call");
+        // In ksqlDB, `*` stands for ROWTIME, unless the function can do without an argument.
+        let function = self.catalog.function(name)?;
+        let counts =
+            function.overloads.iter().any(|o| o.params.iter().all(|p| p.optional || p.variadic));
+        let named = |text: &str| ast::Name { text: text.to_owned(), span: name.span };
+        let (source, time) = (Some(named(&columns.aliases[0])), named(Pseudocolumn::Time.name()));
+        let star =
+            [ast::Expr { kind: ast::ExprKind::Column { source, name: time }, span: name.span }];
+        let args = if args.is_empty() && !counts { &star } else { args };
+        let mut applied = Application::new(self.binder().call(name, args, scope)?);
+        if let ast::ExprKind::Analytic(call) = &call.kind {
+            let filter = call.filter.as_ref().map(|filter| self.binder().predicate(filter, scope));
+            (applied.distinct, applied.filter) = (call.distinct, filter.transpose()?);
         }
-        Some(retention) => retention - counted,
-        None => open_for.max(DAY),
-    };
-    // A window that is no longer kept takes no more rows either.
-    let grace = grace.min(grace.saturating_add(kept_for) - open_for);
-    Ok((Window { shape: written.shape, grace }, kept_for))
+        let has_map = |arg: &Expr| arg.ty.contains(&|ty| matches!(ty, SqlType::Map(..)));
+        if applied.distinct && applied.args.iter().any(has_map) {
+            return Err(Error::new(call.span, "DISTINCT cannot tell whether two MAPs are equal"));
+        }
+        Ok(applied)
+    }
 }
 
 /// What the select list and `HAVING` can refer to: the group's columns, its window and aggregates.
-struct Grouped<'a> {
+pub(crate) struct Grouped<'a> {
     planner: &'a Planner<'a>,
+    query: &'a Query,
     columns: &'a Columns,
-    written: &'a [ast::Expr],
+    place: Place<'a>,
     group: Vec<Expr>,
-    window: Option<Window>,
-    retracts: bool,
+    windows: Option<Windows>,
     calls: Vec<Application>,
 }
 
 impl Grouped<'_> {
-    fn aggregate(&mut self, name: &ast::Name, args: &[ast::Expr]) -> Result<Expr, Error> {
-        // In ksqlDB, `*` stands for ROWTIME, unless the function can do without an argument.
-        let function = self.planner.catalog.function(name)?;
-        let counts =
-            function.overloads.iter().any(|o| o.params.iter().all(|p| p.optional || p.variadic));
-        let named = |text: &str| ast::Name { text: text.to_owned(), span: name.span };
-        let (source, time) =
-            (Some(named(&self.columns.aliases[0])), named(Pseudocolumn::Time.name()));
-        let star =
-            [ast::Expr { kind: ast::ExprKind::Column { source, name: time }, span: name.span }];
-        let args = if args.is_empty() && !counts { &star } else { args };
-        let (call, args) = self.planner.binder().call(name, args, &mut self.columns)?;
-        let in_sessions =
-            matches!(self.window, Some(Window { shape: WindowShape::Session { .. }, .. }));
-        if self.retracts && !call.can_remove() {
-            let message =
-                format!("{} cannot take a row back, as a table's changes need", name.text);
-            return Err(Error::new(name.span, message).with_hint("aggregate a stream instead"));
-        } else if in_sessions && !call.can_merge() {
-            let message = format!("{} cannot merge two groups, as session windows need", name.text);
-            return Err(Error::new(name.span, message));
+    /// How many columns identify a group.
+    fn key_width(&self) -> usize {
+        self.group.len() + if self.windows.is_some() { WINDOW_BOUNDS.len() } else { 0 }
+    }
+
+    fn aggregate(&mut self, call: &ast::Expr) -> Result<Expr, Error> {
+        let applied = self.planner.application(call, self.columns, &mut self.columns)?;
+        let merges = self.windows.as_ref().is_some_and(Windows::are_sessions) && !applied.distinct;
+        if merges && !applied.call.can_merge() {
+            let name = &applied.call.function.name;
+            let message = format!("{name} cannot merge two groups, as session windows need");
+            return Err(Error::new(call.span, message));
         }
-        let ty = call.returns.clone();
-        let first = self.group.len() + if self.window.is_some() { WINDOW_BOUNDS.len() } else { 0 };
-        Ok(Expr::column(first + Application { call, args }.among(&mut self.calls), ty))
+        let ty = applied.call.returns.clone();
+        Ok(Expr::column(self.key_width() + among(applied, &mut self.calls), ty))
     }
 
     /// The group's column that `expr` spells, if any.
     fn grouped(&mut self, expr: &ast::Expr) -> Option<Expr> {
-        self.written.iter().find(|w| discriminant(&w.kind) == discriminant(&expr.kind))?;
+        self.query.group_by.iter().find(|w| discriminant(&w.kind) == discriminant(&expr.kind))?;
         let bound = self.planner.binder().bind(expr, &mut self.columns).ok()?;
         let at = self.group.iter().position(|group| *group == bound && !bound.is_constant())?;
         Some(Expr::column(at, bound.ty))
+    }
+
+    fn key(&self) -> Vec<KeyColumn> {
+        let column = |(at, expr): (usize, &Expr)| {
+            let column = Expr::column(at, expr.ty.clone());
+            let Some(written) = self.query.group_by.get(at) else {
+                return KeyColumn::added(column, ROWKEY);
+            };
+            let mut key = KeyColumn::new(column, written.to_string());
+            // A constant stays one within expressions, but on its own it can be the group's column.
+            key.same.extend(expr.is_constant().then(|| expr.clone()));
+            key
+        };
+        self.group.iter().enumerate().map(column).collect()
+    }
+
+    fn empty(&self, input: &Node) -> Empty {
+        let is_all = self.query.group_by.is_empty() && self.windows.is_none();
+        let expires = input.kind == SourceKind::Table && self.planner.ttl(self.place).is_some();
+        match (is_all, self.place.usage) {
+            (true, Use::Pull) => Empty::Given,
+            (false, _) if expires => Empty::Forgotten,
+            _ => Empty::Stays,
+        }
     }
 }
 
@@ -180,34 +135,63 @@ impl Scope for Grouped<'_> {
     fn resolve(&mut self, expr: &ast::Expr) -> Result<Option<Expr>, Error> {
         if let Some(column) = self.grouped(expr) {
             return Ok(Some(column));
+        } else if self.planner.is_call(expr, FunctionKind::Aggregate) {
+            return self.aggregate(expr).map(Some);
         }
-        match &expr.kind {
-            ast::ExprKind::Call { name, args }
-                if self.planner.is_call(expr, FunctionKind::Aggregate) =>
-            {
-                self.aggregate(name, args).map(Some)
-            }
-            ast::ExprKind::Column { source, name } => {
-                let bound = WINDOW_BOUNDS.iter().position(|bound| *bound == name.text);
-                if let Some(at) = bound.filter(|_| self.window.is_some()) {
-                    source.as_ref().map(|source| self.columns.check_alias(source)).transpose()?;
-                    return Ok(Some(Expr::column(self.group.len() + at, SqlType::BigInt)));
-                }
-                self.columns.get(source.as_ref(), name)?;
-                Err(Error::new(expr.span, format!("{} has no single value in a group", name.text))
-                    .with_hint("add it to GROUP BY, or aggregate it, as with LATEST_BY_OFFSET"))
-            }
-            _ => Ok(None),
+        let ast::ExprKind::Column { source, name } = &expr.kind else { return Ok(None) };
+        let bound = WINDOW_BOUNDS.iter().position(|bound| *bound == name.text);
+        if let Some(at) = bound.filter(|_| self.windows.is_some()) {
+            source.as_ref().map(|source| self.columns.check_alias(source)).transpose()?;
+            return Ok(Some(Expr::column(self.group.len() + at, SqlType::BigInt)));
         }
+        self.columns.get(source.as_ref(), name)?;
+        Err(Error::new(expr.span, format!("{} has no single value in a group", name.text))
+            .with_hint("add it to GROUP BY, or aggregate it, as with LATEST_BY_OFFSET"))
     }
 }
 
-impl Application {
-    /// Its position in `all`, to which it is added unless it is there.
-    pub(crate) fn among(self, all: &mut Vec<Self>) -> usize {
-        all.iter().position(|other| *other == self).unwrap_or_else(|| {
-            all.push(self);
-            all.len() - 1
-        })
+impl Stage for Grouped<'_> {
+    fn apply(&mut self, input: Rows) -> Result<Rows, Error> {
+        let Self { planner, query, place, .. } = *self;
+        let (empty, input) = (self.empty(&input.node), input.node);
+        let has_rows = (empty == Empty::Forgotten).then(|| has_rows(query.span));
+        let conditions = query.having.iter().chain(&has_rows);
+        let conditions = conditions.map(|condition| planner.binder().predicate(condition, self));
+        let having = Expr::all(conditions.collect::<Result<_, _>>()?);
+
+        let mut types: Vec<_> = self.group.iter().map(|expr| expr.ty.clone()).collect();
+        types.resize(self.key_width(), SqlType::BigInt);
+        types.extend(self.calls.iter().map(|applied| applied.call.returns.clone()));
+        let cadence = match query.emit {
+            Some(Emit::Final) => Cadence::Final,
+            _ => planner.cadence(place, self.windows.is_some()),
+        };
+        let group = self.group.clone();
+        let ((input, group), window) = match self.windows.as_ref().map(|windows| &windows.cut) {
+            None => (planner.expiring_keys(input, group, place), None),
+            Some(Cut::ByTime(window)) => ((input, group), Some(window.clone())),
+            Some(Cut::ByStart(bounds)) => ((input, [&group, &bounds[..]].concat()), None),
+        };
+        let (calls, key) = (self.calls.clone(), (0..self.key_width()).collect());
+        let op = Op::Aggregate(Aggregate { input, group, calls, window, cadence, empty });
+        let mut node = Node { op: op.into(), kind: SourceKind::Table, types, key };
+        if let Some(having) = having {
+            node = node.then(|input| Op::Filter(input, having));
+        }
+
+        let window = self.windows.as_ref().map(|&Windows { kind, kept_for, .. }| {
+            let bounds = [0, 1].map(|at| node.column(self.group.len() + at));
+            Windowed { kind, bounds, kept_for: Some(kept_for) }
+        });
+        Ok(Rows { node, key: self.key(), window })
     }
+}
+
+/// `COUNT(*) > 0`.
+fn has_rows(span: ast::Span) -> ast::Expr {
+    let at = |kind| Box::new(ast::Expr { kind, span });
+    let name = ast::Name { text: "COUNT".to_owned(), span };
+    let (count, zero) = (ast::ExprKind::Call { name, args: Vec::new() }, Value::Int(0));
+    let greater = BinaryOp::Comparison(Comparison::Greater);
+    *at(ast::ExprKind::Binary(at(count), greater, at(ast::ExprKind::Literal(zero))))
 }

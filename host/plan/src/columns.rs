@@ -31,6 +31,8 @@ pub(crate) struct Visible {
     pub(crate) class: Class,
     /// Its place in the rows, unless the query never mentions it.
     pub(crate) expr: Option<Expr>,
+    /// Whether it holds the event time of a stream.
+    pub(crate) is_time: bool,
 }
 
 /// All the columns of the sources joined so far.
@@ -95,6 +97,11 @@ impl Columns {
                 _ => error.suggesting(&name.text, self.names()),
             }
         })
+    }
+
+    /// The columns that hold the event time of a stream.
+    pub(crate) fn times(&self) -> Vec<Expr> {
+        self.visible.iter().filter(|c| c.is_time).filter_map(|c| c.expr.clone()).collect()
     }
 
     /// Whether `expr` reads no column but those of the key.

@@ -105,7 +105,7 @@ impl Planner<'_> {
         resolved: &Resolved,
     ) -> Result<(Declared, Plan), Error> {
         let with = properties(&create.with, QUERY_PROPERTIES)?;
-        let result = self.persistent(query)?;
+        let result = self.persistent(query, create.kind)?;
         if result.plan.root.kind != create.kind {
             let (gives, write) = match create.kind {
                 SourceKind::Stream => ("table", "write CREATE TABLE"),
@@ -118,8 +118,13 @@ impl Planner<'_> {
         let left = result.plan.inputs[0].source.clone();
         let has = |role| result.schema.with_role(role).next().is_some();
         let drops_key = !has(Role::Key) && !query.partition_by.is_empty();
+        // KAFKA holds one column. As in ksqlDB, a clause that asks for more must name a format too.
+        let is_composite = result.schema.with_role(Role::Key).count() > 1;
+        let chooses_key = query.qualify.is_none()
+            && !(query.group_by.is_empty() && query.partition_by.is_empty());
         let key = match left.encoding.key {
             _ if drops_key => Some(Format::None),
+            Format::Kafka | Format::None if is_composite && !chooses_key => Some(Format::Json),
             Format::None if has(Role::Key) => None,
             key => Some(key),
         };
@@ -139,7 +144,8 @@ impl Planner<'_> {
         let topic = with.text("KAFKA_TOPIC").map_or_else(default_topic, |(topic, _)| topic);
         let mut declared =
             self.complete(create, with, topic, result.schema.clone(), encoding, resolved)?;
-        let window_has_retention = query.window.is_some_and(|window| window.retention.is_some());
+        let window_has_retention =
+            query.window.as_ref().is_some_and(|window| window.retention.is_some());
         declared.retention = match declared.retention {
             Some(ms) if ms != FOREVER && window_has_retention => result.retention.max(Some(ms)),
             given => given.or(result.retention),

@@ -2,7 +2,10 @@
 
 use std::fmt;
 
-use crate::{Application, Cadence, Interval, Node, Op, Plan, Strategy, Window, WindowShape};
+use crate::{
+    Aggregate, Application, Cadence, Empty, Interval, Node, Op, Plan, Rank, SourceKind, Strategy,
+    Window, WindowShape,
+};
 
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -12,27 +15,32 @@ impl fmt::Display for Plan {
 
 impl Plan {
     fn write(&self, node: &Node, depth: usize, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "{:indent$}{}", "", self.describe(&node.op), indent = 2 * depth)?;
+        write!(f, "{:indent$}{}", "", self.describe(node), indent = 2 * depth)?;
+        match growth(node) {
+            Some(what) => writeln!(f, "; its state grows without bound, with each {what}")?,
+            None => writeln!(f)?,
+        }
         node.children().into_iter().try_for_each(|child| self.write(child, depth + 1, f))
     }
 
-    fn describe(&self, op: &Op) -> String {
-        let names = |calls: &[Application]| {
-            calls
-                .iter()
-                .map(|applied| applied.call.function.name.as_str())
-                .collect::<Vec<_>>()
-                .join(", ")
+    fn describe(&self, node: &Node) -> String {
+        let name = |applied: &Application| {
+            let distinct = if applied.distinct { " DISTINCT" } else { "" };
+            format!("{}{distinct}", applied.call.function.name)
         };
-        match op {
+        let names = Vec::from_iter(node.applications().iter().map(name)).join(", ");
+        match &*node.op {
             &Op::Scan(at) => {
                 let input = &self.inputs[at];
                 format!("Read {} ({})", input.source.name, input.names().join(", "))
             }
             Op::Filter(..) => "Filter".into(),
             Op::Project(_, outputs) => format!("Select {} columns", outputs.len()),
-            Op::Explode(_, calls) => format!("Make rows with {}", names(calls)),
+            Op::Explode(..) => format!("Make rows with {names}"),
             Op::Retime(..) => "Take the time from the TIMESTAMP column".into(),
+            Op::Time(_) => "Add ROWTIME".into(),
+            Op::Union(_) => "Take the rows of each of these".into(),
+            Op::Expire(_, ttl) => format!("Delete each key that has had no row for {ttl} ms"),
             &Op::Coalesce(_, interval) => {
                 format!("Merge the updates of each key, emitting {}", merged(interval))
             }
@@ -43,8 +51,8 @@ impl Plan {
                     Cadence::EveryCommit(interval) => merged(interval),
                     Cadence::Final => "when the window closes".into(),
                 };
-                let window = aggregate.window.map(window).unwrap_or_default();
-                format!("Aggregate ({}){window}, emitting {cadence}", names(&aggregate.calls))
+                let window = aggregate.window.as_ref().map(window).unwrap_or_default();
+                format!("Aggregate ({names}){window}, emitting {cadence}")
             }
             Op::Join(join) => {
                 let how = match join.strategy {
@@ -60,8 +68,59 @@ impl Plan {
                 };
                 format!("{:?} join {how}", join.kind)
             }
+            Op::Over(over) => format!("Aggregate ({names}) for each row, over {}", over.frame),
+            Op::Lag(_) => "Number each partition's rows, and look back from each".into(),
+            Op::Rank(rank) => format!("Keep the ranks up to {} of each partition", rank.limit),
+            Op::Sort(_) => "Put the final rows in order".into(),
         }
     }
+}
+
+/// What the state of a node grows with, unless windows or a time to live bound it.
+fn growth(node: &Node) -> Option<&'static str> {
+    let is_table = |input: &Node| input.kind == SourceKind::Table;
+    let collects = node.applications().iter().any(|applied| applied.distinct || applied.can_grow());
+    let holds_all =
+        node.children().into_iter().any(|input| is_table(input) && has_endless_rows(input));
+    match &*node.op {
+        Op::Materialize(_, Some(_)) | Op::Aggregate(Aggregate { window: Some(_), .. }) => None,
+        Op::Aggregate(Aggregate { input, group: key, .. })
+        | Op::Rank(Rank { input, partition: key, .. })
+            if input.closes_after(key).is_some() =>
+        {
+            None
+        }
+        Op::Materialize(..) if holds_all => Some("key"),
+        Op::Join(_) | Op::Aggregate(_) | Op::Rank(_) if holds_all => Some("row of a table"),
+        Op::Aggregate(Aggregate { input, .. }) if collects && !is_table(input) => Some("value"),
+        Op::Over(over) if collects && over.frame.farthest.is_none() => Some("value"),
+        Op::Aggregate(_) if has_endless_keys(node) => Some("group"),
+        Op::Over(_) | Op::Lag(_) | Op::Rank(_) if has_endless_keys(node) => Some("partition"),
+        _ => None,
+    }
+}
+
+/// Whether nothing bounds the number of a table's rows.
+fn has_endless_rows(table: &Node) -> bool {
+    match &*table.op {
+        Op::Scan(_) | Op::Aggregate(Aggregate { window: Some(_), .. }) => true,
+        Op::Expire(..) => false,
+        Op::Aggregate(_) | Op::Rank(_) => has_endless_keys(table),
+        _ => table.children().into_iter().any(has_endless_rows),
+    }
+}
+
+/// Whether nothing bounds the number of a node's groups or partitions.
+fn has_endless_keys(node: &Node) -> bool {
+    let (input, key, stay) = match &*node.op {
+        Op::Aggregate(it) => (&it.input, &it.group, it.empty != Empty::Forgotten),
+        Op::Over(it) => (&it.input, &it.partition, true),
+        Op::Lag(it) => (&it.input, &it.partition, true),
+        Op::Rank(it) => (&it.input, &it.partition, it.input.kind == SourceKind::Stream),
+        _ => return false,
+    };
+    !key.iter().all(|expr| expr.is_constant())
+        && if stay { input.life().is_none() } else { has_endless_rows(input) }
 }
 
 fn merged(interval: Option<Interval>) -> String {
@@ -69,7 +128,7 @@ fn merged(interval: Option<Interval>) -> String {
     format!("at each commit{}", versions.unwrap_or_default())
 }
 
-fn window(Window { shape, grace }: Window) -> String {
+fn window(Window { shape, zone, grace }: &Window) -> String {
     let shape = match shape {
         WindowShape::Tumbling { size } => format!("tumbling windows of {size} ms"),
         WindowShape::Hopping { size, advance } => {
@@ -77,5 +136,6 @@ fn window(Window { shape, grace }: Window) -> String {
         }
         WindowShape::Session { gap } => format!("sessions that end after {gap} ms"),
     };
-    format!(" in {shape} with {grace} ms of grace")
+    let clock = if zone.is_some() { " by a time zone's clock" } else { "" };
+    format!(" in {shape}{clock} with {grace} ms of grace")
 }

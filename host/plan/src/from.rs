@@ -4,70 +4,51 @@ use std::sync::Arc;
 
 use wasmill_sql::Error;
 use wasmill_sql::ast::{self, Name, Query, SelectItem, SourceKind, Span};
-use wasmill_types::{Role, SqlType, Value, WindowKind};
+use wasmill_types::{Role, SqlType, Value};
 
 use crate::columns::{Class, Columns, Visible};
 use crate::expr::{Expr, Scope};
+use crate::names::OVER_ONLY;
+use crate::query::Place;
+use crate::rows::{KeyColumn, Rows, Windowed};
 use crate::{Input, Node, Op, Output, Planner, Pseudocolumn, Source};
 
 const MAX_JOINS: usize = 32;
-
-/// Rows on their way through a query, with the key that they would be written under.
-pub(crate) struct Rows {
-    pub(crate) node: Node,
-    pub(crate) key: Vec<KeyColumn>,
-    pub(crate) window: Option<Windowed>,
-}
-
-/// One column of a key.
-#[derive(Clone)]
-pub(crate) struct KeyColumn {
-    pub(crate) value: Output,
-    /// The expressions that have this value. The first of them that is selected names the column.
-    pub(crate) same: Vec<Expr>,
-    /// How to select it, for an error to suggest.
-    pub(crate) written: String,
-}
-
-/// The window that a key ends with.
-#[derive(Clone)]
-pub(crate) struct Windowed {
-    pub(crate) kind: WindowKind,
-    pub(crate) bounds: [Expr; 2],
-    /// How long after its end a window can be pulled, if this query made it.
-    pub(crate) kept_for: Option<i64>,
-}
-
-impl KeyColumn {
-    pub(crate) fn new(expr: Expr, written: String) -> Self {
-        Self { same: vec![expr.clone()], value: Output { expr, from_key: true }, written }
-    }
-}
+const MAX_INPUTS: usize = 128;
 
 impl Planner<'_> {
     /// Plans the `FROM` clause with all its joins.
-    pub(crate) fn from(&self, query: &Query) -> Result<(Vec<Input>, Rows, Columns), Error> {
+    pub(crate) fn from(
+        &self,
+        query: &Query,
+        place: Place,
+        inputs: &mut Vec<Input>,
+    ) -> Result<(Rows, Columns), Error> {
         if let Some(extra) = query.joins.get(MAX_JOINS) {
             return Err(Error::new(
                 extra.span,
                 format!("a query can have at most {MAX_JOINS} joins"),
             ));
         }
-        let mut inputs = Vec::new();
-        let mut scan = |relation: &ast::Relation| {
-            let alias = relation.alias.as_ref().unwrap_or(&relation.name);
-            let source = self.catalog.source(&relation.name)?;
+        let mut read = |ast::Relation { rows, alias }: &ast::Relation| {
             let mentions = Mentions::of(query, &alias.text);
-            self.scan(source, alias, &mentions, &mut inputs)
+            let inner = place.within(query, &alias.text);
+            match rows {
+                ast::Rows::Source(name) => {
+                    self.scan(self.catalog.source(name)?, alias, &mentions, place, inputs)
+                }
+                ast::Rows::Subquery(query) => self.subquery(query, alias, &mentions, inner, inputs),
+                ast::Rows::Union(queries) => self.union(queries, alias, inner, inputs),
+            }
         };
-        let (mut rows, mut columns) = scan(&query.from)?;
+        let (mut rows, mut columns) = read(&query.from)?;
         for join in &query.joins {
-            rows = self.join(join, rows, &mut columns, scan(&join.relation)?)?;
+            rows = self.join(join, rows, &mut columns, read(&join.relation)?)?;
         }
         if columns.is_join() {
             crate::join::name_key(&mut rows, &mut columns);
         }
-        Ok((inputs, rows, columns))
+        Ok((rows, columns))
     }
 
     /// Adds an input that reads those columns of `source` that are mentioned or always needed.
@@ -76,10 +57,17 @@ impl Planner<'_> {
         source: &Arc<Source>,
         alias: &Name,
         mentions: &Mentions,
+        place: Place,
         inputs: &mut Vec<Input>,
     ) -> Result<(Rows, Columns), Error> {
+        if inputs.len() == MAX_INPUTS {
+            let message = format!("a query can read at most {MAX_INPUTS} streams and tables");
+            return Err(Error::new(alias.span, message));
+        }
+        let is_table = source.kind == SourceKind::Table;
+        let is_time = |name: &str| source.time.as_ref().is_some_and(|time| time.name == name);
         let (mut wanted, mut pseudocolumns, mut types) = (Vec::new(), Vec::new(), Vec::new());
-        let mut visible = Vec::new();
+        let (mut visible, keyed) = (Vec::new(), is_table || source.schema.window.is_some());
         let mut add = |name: &str, ty: SqlType, class, needed: bool| {
             let expr = (needed || mentions.has(name, class)).then(|| {
                 types.push(ty.clone());
@@ -91,6 +79,7 @@ impl Planner<'_> {
                 name: name.into(),
                 class,
                 expr,
+                is_time: !is_table && (is_time(name) || name == Pseudocolumn::Time.name()),
             });
             used
         };
@@ -100,9 +89,8 @@ impl Planner<'_> {
                 Some(_) => Class::Value,
                 None => Class::WindowBound,
             };
-            let keyed = source.kind == SourceKind::Table || source.schema.window.is_some();
-            let is_time = source.time.as_ref().is_some_and(|time| time.name == field.name);
-            if add(&field.name, field.ty, class, is_time || (keyed && class != Class::Value)) {
+            let needed = is_time(&field.name) || (keyed && class != Class::Value);
+            if add(&field.name, field.ty, class, needed) {
                 wanted.push(at);
             }
         }
@@ -115,7 +103,8 @@ impl Planner<'_> {
         let of = |class| visible.iter().filter(move |column: &&Visible| column.class == class);
         let key =
             of(Class::Key).filter_map(|c| Some(KeyColumn::new(c.expr.clone()?, c.name.clone())));
-        let key: Vec<_> = key.collect();
+        // A plain stream may leave its key behind.
+        let key: Vec<_> = key.map(|key| if keyed { key } else { key.optional() }).collect();
         let bounds: Vec<_> = of(Class::WindowBound).filter_map(|c| c.expr.clone()).collect();
         let identity = key.iter().map(|column| &column.value.expr).chain(&bounds);
         let node = Node {
@@ -128,7 +117,9 @@ impl Planner<'_> {
         let window = window.map(|(kind, bounds)| Windowed { kind, bounds, kept_for: None });
 
         let time = self.event_time(source, |at| wanted.partition_point(|&w| w < at), alias.span)?;
-        inputs.push(Input { source: source.clone(), columns: wanted, pseudocolumns, time });
+        let (source, columns, feeds_table) = (source.clone(), wanted, is_table);
+        inputs.push(Input { source, columns, pseudocolumns, time, feeds_table });
+        let node = if is_table { self.expiring_rows(node, place) } else { node };
         Ok((Rows { node, key, window }, Columns { aliases: vec![alias.text.clone()], visible }))
     }
 
@@ -199,22 +190,13 @@ impl<'a> Mentions<'a> {
 
     fn of(query: &'a Query, alias: &str) -> Self {
         let ours = |source: &Option<Name>| source.as_ref().is_none_or(|name| name.text == alias);
-        let (mut names, mut star) = (Vec::new(), false);
-        let selected = query.select.iter().filter_map(|item| match item {
-            SelectItem::Expr { expr, .. } | SelectItem::AllFields(expr) => Some(expr),
-            SelectItem::All { source, .. } => {
-                star |= ours(source);
-                None
-            }
-        });
-        let expressions = selected
-            .chain(query.joins.iter().map(|join| &join.on))
-            .chain(query.filter.iter().chain(&query.having))
-            .chain(query.group_by.iter().chain(&query.partition_by));
-        for expr in expressions {
+        let is_our_star =
+            |item: &SelectItem| matches!(item, SelectItem::All { source, .. } if ours(source));
+        let (mut names, star) = (Vec::new(), query.select.iter().any(is_our_star));
+        for expr in query.expressions() {
             expr.walk(&mut |part| match &part.kind {
                 ast::ExprKind::Column { source, name } if ours(source) => names.push(&*name.text),
-                ast::ExprKind::Call { name, args } if args.is_empty() && name.text != "COUNT" => {
+                _ if part.call().is_some_and(may_mean_time) => {
                     names.push(Pseudocolumn::Time.name());
                 }
                 _ => {}
@@ -225,8 +207,13 @@ impl<'a> Mentions<'a> {
         Self { names, star, star_has_pseudocolumns }
     }
 
-    fn has(&self, name: &str, class: Class) -> bool {
+    pub(crate) fn has(&self, name: &str, class: Class) -> bool {
         (self.star && (class != Class::Pseudo || self.star_has_pseudocolumns))
             || self.names.binary_search(&name).is_ok()
     }
+}
+
+/// Whether a call may stand for one of `ROWTIME`, as `SUM(*)` does in ksqlDB.
+fn may_mean_time((name, args): (&Name, &[ast::Expr])) -> bool {
+    args.is_empty() && name.text != "COUNT" && !OVER_ONLY.contains(&&*name.text)
 }

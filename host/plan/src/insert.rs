@@ -111,7 +111,7 @@ impl<'a> Planner<'a> {
                 sink.name
             ));
         }
-        let mut result = self.persistent(query)?;
+        let mut result = self.persistent(query, SourceKind::Stream)?;
         if result.plan.root.kind == SourceKind::Table {
             return refuse(format!("this query gives a table, and {} is a stream", sink.name));
         } else if result.schema.window != sink.schema.window {

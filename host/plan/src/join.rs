@@ -1,13 +1,16 @@
 //! `JOIN`: how two sides meet, and what the result is keyed by.
 
+use std::ops::Range;
+
 use wasmill_sql::Error;
-use wasmill_sql::ast::{self, BinaryOp, Comparison, JoinKind, SourceKind, Span};
+use wasmill_sql::ast::{self, JoinKind, SourceKind, Span};
 use wasmill_types::{SqlType, WindowKind};
 
 use crate::columns::{Class, Columns, Visible};
+use crate::condition::Equality;
 use crate::expr::Expr;
-use crate::from::{KeyColumn, Rows, Windowed};
 use crate::names::Namer;
+use crate::rows::{KeyColumn, ROWKEY, Rows, Unselected, Windowed};
 use crate::{Join, Node, Op, Output, Planner, Side, Strategy};
 
 impl Planner<'_> {
@@ -22,7 +25,7 @@ impl Planner<'_> {
         let alias = &right_columns.aliases[0];
         if columns.aliases.contains(alias) {
             return Err(Error::new(
-                join.relation.name.span,
+                join.relation.alias.span,
                 format!("{alias} is in this query twice"),
             )
             .with_hint("give it another name with AS"));
@@ -33,91 +36,63 @@ impl Planner<'_> {
         let shifted = |c: &Visible| Visible { expr: c.expr.clone().and_then(shift), ..c.clone() };
         columns.visible.extend(right_columns.visible.iter().map(shifted));
 
-        let (left_written, right_written) = self.sides(&join.on, alias, columns)?;
-        let bind = |expr, mut columns: &Columns| self.binder().bind(expr, &mut columns);
-        let (left_expr, right_expr) =
-            (bind(left_written, columns)?, bind(right_written, &right_columns)?);
-        if left_expr.ty != right_expr.ty {
-            let message = format!("cannot join {} to {}", left_expr.ty, right_expr.ty);
-            return Err(
-                Error::new(join.on.span, message).with_hint("CAST one side to the other's type")
-            );
-        }
-        check_key_type(&left_expr.ty, left_written.span)?;
-
-        let is_key =
-            |rows: &Rows, expr| matches!(&rows.key[..], [only] if only.same.contains(expr));
-        let keyed = (is_key(&left, &left_expr), is_key(&right, &right_expr));
-        let strategy = strategy(join, (left.node.kind, right.node.kind), keyed, alias)?;
-        // The key has its value also where the columns that name it are NULL, as in a tombstone.
-        let joined_by = if keyed.0 { &left.key[0].value.expr } else { &left_expr };
-        let (left_key, right_key, window) =
-            keys(join, [(&left, joined_by.clone()), (&right, right_expr)], keyed)?;
+        let mut on = self.condition(&join.on, columns, &right_columns)?;
+        let needs_key = right.node.kind == SourceKind::Table || right.window.is_some();
+        let keyed = on.choose_key(&left, &right, needs_key)?;
+        let strategy = strategy(join, (left.node.kind, right.node.kind), keyed, &right)?;
+        let (left_key, right_key, window) = keys(join, &on.key, [&left, &right], keyed)?;
 
         let mut types = [left.node.types.clone(), right.node.types.clone()].concat();
         let first_key = types.len();
-        let key = if strategy == Strategy::ForeignKey {
+        let mut key = if strategy == Strategy::ForeignKey {
             types.extend(left.node.key.iter().map(|&at| left.node.types[at].clone()));
-            let moved = |(at, key): (usize, KeyColumn)| {
-                let expr = Expr::column(first_key + at, key.value.expr.ty.clone());
-                KeyColumn { value: Output { expr, from_key: true }, ..key }
-            };
-            left.key.into_iter().enumerate().map(moved).collect()
+            left.key
         } else {
             types.extend(left_key.iter().map(|expr| expr.ty.clone()));
-            let value = Expr::column(first_key, left_expr.ty.clone());
-            let mut key = KeyColumn::new(value, left_written.to_string());
-            key.same.clear();
-            // In a full join either side can be missing, so neither has the key's value.
-            if join.kind != JoinKind::Full {
-                key.same = if keyed.0 { left.key[0].same.clone() } else { vec![left_expr] };
-                key.same.push(bind(right_written, columns)?);
-            }
-            vec![key]
+            let is_optional = on.key.len() > 1 && left.node.kind == SourceKind::Stream;
+            let own = |at: usize| keyed.0.then(|| &left.key[at]);
+            let key = on.key.iter().enumerate().map(|(at, pair)| pair.column(own(at), join.kind));
+            key.map(|key| if is_optional { key.optional() } else { key }).collect()
         };
-        let bounds = [1, 2].map(|at| Expr::column(first_key + at, SqlType::BigInt));
+        for (at, key) in (first_key..).zip(&mut key) {
+            key.value = Output { expr: Expr::column(at, types[at].clone()), from_key: true };
+        }
+        let bounds = [0, 1].map(|at| Expr::column(first_key + key.len() + at, SqlType::BigInt));
         let window = window.map(|kind| Windowed { kind, bounds, kept_for: None });
 
+        let mut rest = Expr::all(on.rest);
+        let is_outer = join.kind != JoinKind::Inner;
+        let condition = rest.take_if(|_| is_outer && matches!(strategy, Strategy::StreamStream(_)));
         let kind = left.node.kind;
         let (left, right) =
             (Side { node: left.node, key: left_key }, Side { node: right.node, key: right_key });
-        let op = Box::new(Op::Join(Join { kind: join.kind, strategy, left, right }));
-        Ok(Rows {
-            node: Node { op, kind, key: (first_key..types.len()).collect(), types },
-            key,
-            window,
-        })
+        let op = Box::new(Op::Join(Join { kind: join.kind, strategy, left, right, condition }));
+        let node = Node { op, kind, key: (first_key..types.len()).collect(), types };
+        let node = match (rest, join.kind) {
+            (None, _) => node,
+            (Some(rest), JoinKind::Inner) => node.then(|input| Op::Filter(input, rest)),
+            (Some(rest), JoinKind::Left) => unpair(node, rest, width..first_key),
+            (Some(rest), JoinKind::Right) => unpair(node, rest, 0..width),
+            (Some(_), JoinKind::Full) => {
+                let message = "a FULL join of tables has one row for each key, so its ON can \
+                               only say that the keys are equal";
+                return Err(Error::new(join.on.span, message));
+            }
+        };
+        Ok(Rows { node, key, window })
     }
+}
 
-    /// The two halves of a join's condition: first the one about the sources before `right`.
-    fn sides<'a>(
-        &self,
-        on: &'a ast::Expr,
-        right: &str,
-        mut columns: &Columns,
-    ) -> Result<(&'a ast::Expr, &'a ast::Expr), Error> {
-        let ast::ExprKind::Binary(a, BinaryOp::Comparison(Comparison::Equal), b) = &on.kind else {
-            return Err(Error::new(on.span, "a join's condition must be one equality")
-                .with_hint("move the rest to WHERE"));
-        };
-        let mut is_right = |half: &ast::Expr| {
-            self.binder().bind(half, &mut columns)?;
-            let mut sides =
-                columns.mentioned(half).into_iter().map(|c| c.source.as_deref() == Some(right));
-            let first = sides.next();
-            Ok::<_, Error>(first.filter(|&first| sides.all(|side| side == first)))
-        };
-        match (is_right(a)?, is_right(b)?) {
-            (Some(false), Some(true)) => Ok((a, b)),
-            (Some(true), Some(false)) => Ok((b, a)),
-            _ => Err(Error::new(
-                on.span,
-                format!(
-                    "one side of = must use only {right}, and the other only what is before it"
-                ),
-            )),
-        }
-    }
+/// Makes the columns of a row's one `partner` NULL where `condition` does not hold.
+fn unpair(node: Node, condition: Expr, partner: Range<usize>) -> Node {
+    let (width, key) = (node.types.len(), node.key.clone());
+    let node = node.extended([condition]);
+    let output = |(at, column): (usize, Expr)| match partner.contains(&at) {
+        true => column.only_if(node.column(width)).into(),
+        false => column.into(),
+    };
+    let outputs = node.columns(0).take(width).enumerate().map(output).collect();
+    node.project(outputs, key)
 }
 
 /// `keyed` says of each side whether it is joined by its whole key.
@@ -125,7 +100,7 @@ fn strategy(
     join: &ast::Join,
     kinds: (SourceKind, SourceKind),
     keyed: (bool, bool),
-    right: &str,
+    right: &Rows,
 ) -> Result<Strategy, Error> {
     use SourceKind::{Stream, Table};
     let refuse = |message: &str| Err(Error::new(join.span, message));
@@ -139,10 +114,12 @@ fn strategy(
             refuse("a table cannot be joined to a stream; put the stream first")
         }
         (_, Some(_)) => refuse("WITHIN is only for a join of two streams"),
-        _ if !keyed.1 => Err(Error::new(
-            join.on.span,
-            format!("table {right} can only be joined by its primary key, of one column"),
-        )),
+        _ if !keyed.1 => {
+            let key = Vec::from_iter(right.key.iter().map(|column| &*column.written)).join(", ");
+            let table = &join.relation.alias.text;
+            let message = format!("table {table} can only be joined by its primary key ({key})");
+            Err(Error::new(join.on.span, message))
+        }
         ((Stream, _), _) if keeps_right => refuse("a stream's join to a table is INNER or LEFT"),
         ((Stream, _), _) => Ok(Strategy::StreamTable),
         _ if keyed.0 => Ok(Strategy::TableTable),
@@ -154,10 +131,22 @@ fn strategy(
 type Keys = (Vec<Expr>, Vec<Expr>, Option<WindowKind>);
 
 /// What must be equal on each side, and the result's window. Windowed rows meet within one window.
-fn keys(join: &ast::Join, sides: [(&Rows, Expr); 2], keyed: (bool, bool)) -> Result<Keys, Error> {
-    let [(left, left_expr), (right, right_expr)] = sides;
+fn keys(
+    join: &ast::Join,
+    pairs: &[Equality],
+    [left, right]: [&Rows; 2],
+    keyed: (bool, bool),
+) -> Result<Keys, Error> {
+    // A key has its value also where the columns that name it are NULL, as in a tombstone.
+    let value = |rows: &Rows, is_keyed: bool, expr: &Expr| {
+        let key = rows.key.iter().find(|key| is_keyed && key.same.contains(expr));
+        key.map_or(expr, |key| &key.value.expr).clone()
+    };
+    let values =
+        |pair: &Equality| (value(left, keyed.0, &pair.left), value(right, keyed.1, &pair.right));
+    let (mut left_key, mut right_key): (Vec<_>, Vec<_>) = pairs.iter().map(values).unzip();
     let (left_window, right_window) = match (&left.window, &right.window) {
-        (None, None) => return Ok((vec![left_expr], vec![right_expr], None)),
+        (None, None) => return Ok((left_key, right_key, None)),
         (Some(left), Some(right)) => (left, right),
         _ => {
             return Err(Error::new(join.span, "a windowed source only joins another windowed one"));
@@ -177,21 +166,29 @@ fn keys(join: &ast::Join, sides: [(&Rows, Expr); 2], keyed: (bool, bool)) -> Res
             right_start.clone().plus(size)
         }
     };
-    let left_key = [left_expr].into_iter().chain(left_window.bounds.clone()).collect();
-    Ok((left_key, vec![right_expr, right_start, right_end], Some(left_window.kind)))
+    left_key.extend(left_window.bounds.clone());
+    right_key.extend([right_start, right_end]);
+    Ok((left_key, right_key, Some(left_window.kind)))
 }
 
 /// Settles which columns can name the key of the last join. If none can, it becomes `ROWKEY`.
 pub(crate) fn name_key(rows: &mut Rows, columns: &mut Columns) {
+    let (mut namer, mut made_up) = (Namer::avoiding(columns.names()), Vec::new());
     for key in &mut rows.key {
         key.same.retain(|expr| expr.as_column().is_some());
         if key.same.is_empty() {
-            let name = Namer::avoiding(columns.names()).like("ROWKEY");
-            *key = KeyColumn::new(key.value.expr.clone(), name.clone());
+            let name = namer.like(ROWKEY);
+            let named = KeyColumn::new(key.value.expr.clone(), name.clone());
+            *key = if matches!(key.unselected, Unselected::Dropped) {
+                named.optional()
+            } else {
+                named
+            };
             let expr = Some(key.value.expr.clone());
-            columns.visible.insert(0, Visible { source: None, name, class: Class::Key, expr });
+            made_up.push(Visible { source: None, name, class: Class::Key, expr, is_time: false });
         }
     }
+    columns.visible.splice(..0, made_up);
 }
 
 /// Equal maps can be written in different orders, so they would not find each other as keys.

@@ -3,8 +3,10 @@
 mod aggregate;
 mod catalog;
 mod columns;
+mod condition;
 mod declare;
 mod delete;
+mod expiry;
 mod explain;
 pub mod expr;
 mod from;
@@ -14,29 +16,38 @@ mod lookup;
 mod merging;
 mod names;
 mod node;
+mod op;
+mod outputs;
+mod over;
 mod persistent;
 mod properties;
 mod query;
+mod rank;
+mod rows;
 mod schemas;
 mod select;
 mod separable;
 mod settings;
+mod subquery;
+mod transient;
 mod upgrade;
+mod window;
 
 pub use catalog::{Catalog, Declared, Source, TimeColumn, plain_name};
 pub use delete::Deletion;
 pub use insert::Values;
 pub use lookup::KeyRange;
 pub use merging::Interval;
-pub use node::{
-    Aggregate, Application, Cadence, Input, Join, Node, Op, Output, Plan, Pseudocolumn, Side,
-    Strategy, Window,
+pub use node::{Input, Node, Plan, Pseudocolumn};
+pub use op::{
+    Aggregate, Application, Cadence, Empty, Join, Lag, Op, Output, Over, Rank, Side, Sort, SortKey,
+    Strategy, Ties, Window,
 };
 pub use properties::Properties;
-pub use query::{Access, Transient};
 pub use schemas::{Lookup, Registration, Resolved};
 pub use settings::{BadSetting, Settings, Start};
-pub use wasmill_sql::ast::{JoinKind, SourceKind, WindowShape, Within};
+pub use transient::{Access, Transient};
+pub use wasmill_sql::ast::{Frame, FrameUnit, JoinKind, SourceKind, WindowShape, Within};
 
 /// Plans statements against one catalog under one set of properties.
 #[derive(Clone, Copy, Debug)]

@@ -65,7 +65,7 @@ fn alternatives<'a>(predicate: &'a Expr, key: &[usize]) -> Vec<Vec<Condition<'a>
     }
 }
 
-fn mirror(comparison: Comparison) -> Comparison {
+pub(crate) fn mirror(comparison: Comparison) -> Comparison {
     match comparison {
         Comparison::Less => Comparison::Greater,
         Comparison::LessOrEqual => Comparison::GreaterOrEqual,

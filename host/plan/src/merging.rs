@@ -6,8 +6,8 @@
 
 use wasmill_types::Stamp;
 
-use crate::select::Use;
-use crate::{Node, Op, Planner, SourceKind};
+use crate::query::{Place, Use};
+use crate::{Cadence, Node, Op, Planner, SourceKind};
 
 /// The length in milliseconds of the intervals into which event time is cut, from 1970 on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,11 +30,25 @@ impl Planner<'_> {
         (usage == Use::Topic && !is_windowed).then_some(Interval(length))
     }
 
+    /// Whether a table that is made at `place` gives each of its updates. One that its own query
+    /// joins must, as the other side's rows do not wait for a commit.
+    pub(crate) fn gives_every_update(&self, place: Place) -> bool {
+        place.usage != Use::Pull && (place.is_joined || !self.settings.merges_updates())
+    }
+
+    /// When an aggregate at `place` gives its rows, unless it is told to wait for its windows' ends.
+    pub(crate) fn cadence(&self, place: Place, is_windowed: bool) -> Cadence {
+        match self.gives_every_update(place) {
+            true => Cadence::EveryUpdate,
+            false => Cadence::EveryCommit(self.interval(place.usage, is_windowed)),
+        }
+    }
+
     /// Merges a table's updates, unless that is off or already done.
     pub(crate) fn merge_updates(&self, node: Node, interval: Option<Interval>) -> Node {
         fn is_merged(node: &Node) -> bool {
             match &*node.op {
-                Op::Filter(input, _) => is_merged(input),
+                Op::Filter(input, _) | Op::Project(input, _) => is_merged(input),
                 op => matches!(op, Op::Aggregate(_)),
             }
         }

@@ -6,6 +6,9 @@ use crate::Pseudocolumn;
 
 pub(crate) const WINDOW_BOUNDS: [&str; 2] = ["WINDOWSTART", "WINDOWEND"];
 
+/// What the host computes, and only with `OVER`.
+pub(crate) const OVER_ONLY: [&str; 3] = ["LAG", "RANK", "ROW_NUMBER"];
+
 /// Whether a stream or table may not have a column of this name.
 pub(crate) fn is_reserved(name: &str) -> bool {
     WINDOW_BOUNDS.contains(&name) || Pseudocolumn::ALL.iter().any(|column| column.name() == name)

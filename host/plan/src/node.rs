@@ -5,17 +5,17 @@
 
 use std::sync::Arc;
 
-use wasmill_sql::ast::{JoinKind, SourceKind, WindowShape, Within};
+use wasmill_sql::ast::SourceKind;
 use wasmill_types::SqlType;
 use wasmill_types::function::Call;
 
 use crate::expr::Expr;
-use crate::{Interval, Source};
+use crate::{Aggregate, Application, Lag, Op, Output, Over, Rank, Sort, Source, WindowShape};
 
 /// What a query computes.
 #[derive(Clone, Debug)]
 pub struct Plan {
-    /// What it reads, in the order of its `FROM` clause.
+    /// What it reads, in the order of its `FROM` clauses.
     pub inputs: Vec<Input>,
     /// The operation that gives its result.
     pub root: Node,
@@ -42,6 +42,8 @@ pub struct Input {
     pub pseudocolumns: Vec<Pseudocolumn>,
     /// The event time, computed from `columns`, if it is not the record's timestamp.
     pub time: Option<Output>,
+    /// Whether it is a table or a subquery makes one of it, so that its rows go first on a tie.
+    pub feeds_table: bool,
 }
 
 /// A column that every source has without declaring it.
@@ -87,6 +89,30 @@ pub struct Node {
     pub key: Vec<usize>,
 }
 
+/// The nodes that an operation reads, by either kind of reference.
+macro_rules! children {
+    ($op:expr, $iter:ident, $($reference:tt)+) => {
+        match $op {
+            Op::Scan(_) => Vec::new(),
+            Op::Filter(input, _)
+            | Op::Project(input, _)
+            | Op::Explode(input, _)
+            | Op::Retime(input, _)
+            | Op::Time(input)
+            | Op::Expire(input, _)
+            | Op::Coalesce(input, _)
+            | Op::Materialize(input, _)
+            | Op::Aggregate(Aggregate { input, .. })
+            | Op::Over(Over { input, .. })
+            | Op::Lag(Lag { input, .. })
+            | Op::Rank(Rank { input, .. })
+            | Op::Sort(Sort { input, .. }) => vec![input],
+            Op::Union(inputs) => inputs.$iter().collect(),
+            Op::Join(join) => vec![$($reference)+ join.left.node, $($reference)+ join.right.node],
+        }
+    };
+}
+
 impl Node {
     /// A node that gives rows of this one's shape.
     pub(crate) fn then(self, op: impl FnOnce(Self) -> Op) -> Self {
@@ -94,43 +120,127 @@ impl Node {
         Self { op: Box::new(op(self)), kind, types, key }
     }
 
+    /// This node with more columns, which `op` adds.
+    pub(crate) fn adding(
+        self,
+        types: impl IntoIterator<Item = SqlType>,
+        op: impl FnOnce(Self) -> Op,
+    ) -> Self {
+        let mut node = self.then(op);
+        node.types.extend(types);
+        node
+    }
+
+    /// These outputs of its rows, of which those at the positions `key` identify a row.
+    pub(crate) fn project(self, outputs: Vec<Output>, key: Vec<usize>) -> Self {
+        let types = outputs.iter().map(|output| output.expr.ty.clone()).collect();
+        Self { kind: self.kind, types, key, op: Box::new(Op::Project(self, outputs)) }
+    }
+
+    /// Its columns, and then these values.
+    pub(crate) fn extended(self, values: impl IntoIterator<Item = Expr>) -> Self {
+        let (outputs, key) = (self.columns(0).chain(values).map(Output::from), self.key.clone());
+        let outputs = outputs.collect();
+        self.project(outputs, key)
+    }
+
+    pub(crate) fn column(&self, at: usize) -> Expr {
+        Expr::column(at, self.types[at].clone())
+    }
+
+    /// Its columns from `first` on.
+    pub(crate) fn columns(&self, first: usize) -> impl Iterator<Item = Expr> {
+        (first..self.types.len()).map(|at| self.column(at))
+    }
+
     /// The nodes that it reads.
     pub fn children(&self) -> Vec<&Self> {
-        match &*self.op {
-            Op::Scan(_) => Vec::new(),
-            Op::Filter(input, _)
-            | Op::Project(input, _)
-            | Op::Explode(input, _)
-            | Op::Retime(input, _)
-            | Op::Coalesce(input, _)
-            | Op::Materialize(input, _) => vec![input],
-            Op::Aggregate(aggregate) => vec![&aggregate.input],
-            Op::Join(join) => vec![&join.left.node, &join.right.node],
+        children!(&*self.op, iter, &)
+    }
+
+    pub(crate) fn children_mut(&mut self) -> Vec<&mut Self> {
+        children!(&mut *self.op, iter_mut, &mut)
+    }
+
+    /// This node and all those below it, each before those that it reads.
+    pub fn all(&self) -> Vec<&Self> {
+        [self].into_iter().chain(self.children().into_iter().flat_map(Self::all)).collect()
+    }
+
+    /// Whether what it gives for a row can depend on other rows, its result's upkeep aside.
+    pub fn remembers(&self) -> bool {
+        matches!(
+            *self.op,
+            Op::Aggregate(_)
+                | Op::Join(_)
+                | Op::Over(_)
+                | Op::Lag(_)
+                | Op::Rank(_)
+                | Op::Expire(..)
+        )
+    }
+
+    /// Whether it, or a node below it, needs rows in the order of their times.
+    pub fn needs_time_order(&self) -> bool {
+        self.all().into_iter().any(|node| match &*node.op {
+            Op::Aggregate(aggregate) => aggregate.window.is_some(),
+            op => matches!(op, Op::Over(_) | Op::Lag(_) | Op::Expire(..)),
+        })
+    }
+
+    /// How long after its end a window closes, if these are the windows of an aggregate and rows with
+    /// equal values of `key` are of one window.
+    pub fn closes_after(&self, key: &[Expr]) -> Option<i64> {
+        let mut maker = self;
+        while let Op::Filter(input, _) | Op::Project(input, _) = &*maker.op {
+            maker = input;
+        }
+        let Op::Aggregate(Aggregate { window: Some(window), .. }) = &*maker.op else { return None };
+        let [start, end] = self.key.last_chunk()?.map(|at| key.contains(&self.column(at)));
+        match window.shape {
+            WindowShape::Session { gap } => {
+                end.then(|| gap.saturating_add(window.grace).saturating_add(1))
+            }
+            _ => (end || start && window.zone.is_none()).then_some(window.grace),
         }
     }
 
-    /// Whether it, or a node below it, groups rows into windows.
-    pub fn has_windows(&self) -> bool {
-        matches!(*self.op, Op::Aggregate(Aggregate { window: Some(_), .. }))
-            || self.children().into_iter().any(Self::has_windows)
+    /// The column that tells a key's lives apart, if this is a stream whose keys expire.
+    pub fn life(&self) -> Option<usize> {
+        let expires = matches!(*self.op, Op::Expire(..)) && self.kind == SourceKind::Stream;
+        expires.then(|| self.types.len() - 1)
     }
 
-    /// The expressions that it evaluates, the arguments of its applications included.
-    fn expressions(&self) -> Vec<&Expr> {
+    /// The expressions that it evaluates, those of its applications included.
+    pub(crate) fn expressions(&self) -> Vec<&Expr> {
         let own = match &*self.op {
             Op::Filter(_, predicate) => vec![predicate],
             Op::Project(_, outputs) => outputs.iter().map(|output| &output.expr).collect(),
             Op::Retime(_, time) => vec![&time.expr],
-            Op::Aggregate(aggregate) => aggregate.group.iter().collect(),
-            Op::Join(join) => join.left.key.iter().chain(&join.right.key).collect(),
+            Op::Aggregate(Aggregate { group: key, .. }) | Op::Over(Over { partition: key, .. }) => {
+                key.iter().collect()
+            }
+            Op::Join(join) => {
+                join.left.key.iter().chain(&join.right.key).chain(&join.condition).collect()
+            }
+            Op::Lag(Lag { partition, values, .. }) => {
+                partition.iter().chain(values.iter().map(|(value, _)| value)).collect()
+            }
+            Op::Rank(Rank { partition, order, .. }) => {
+                partition.iter().chain(order.iter().map(|key| &key.expr)).collect()
+            }
+            Op::Sort(Sort { order, .. }) => order.iter().map(|key| &key.expr).collect(),
             _ => Vec::new(),
         };
-        own.into_iter().chain(self.applications().iter().flat_map(|a| &a.args)).collect()
+        let applied = self.applications().iter().flat_map(Application::expressions);
+        own.into_iter().chain(applied).collect()
     }
 
-    fn applications(&self) -> &[Application] {
+    pub(crate) fn applications(&self) -> &[Application] {
         match &*self.op {
-            Op::Explode(_, calls) | Op::Aggregate(Aggregate { calls, .. }) => calls,
+            Op::Explode(_, calls)
+            | Op::Aggregate(Aggregate { calls, .. })
+            | Op::Over(Over { calls, .. }) => calls,
             _ => &[],
         }
     }
@@ -142,116 +252,4 @@ impl Node {
         calls.extend(self.children().into_iter().flat_map(Self::calls));
         calls
     }
-}
-
-/// What a [`Node`] does.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Op {
-    /// Gives the rows of the input at this position.
-    Scan(usize),
-    /// Drops a stream's rows that fail the predicate, and deletes a table's.
-    Filter(Node, Expr),
-    /// Computes new columns.
-    Project(Node, Vec<Output>),
-    /// Adds a column for each table function, with a row for each output of the longest.
-    Explode(Node, Vec<Application>),
-    /// Gives each row a new event time.
-    Retime(Node, Output),
-    /// Holds a table's changes until the commit, and gives the last of each key. With an interval,
-    /// it also gives the versions that a join needs.
-    Coalesce(Node, Option<Interval>),
-    /// Stores a table's rows for pull queries. Its windows are kept this long after their end.
-    Materialize(Node, Option<i64>),
-    /// Folds rows into groups.
-    Aggregate(Aggregate),
-    /// Pairs the rows of two nodes.
-    Join(Join),
-}
-
-/// A computed column.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Output {
-    /// Its value.
-    pub expr: Expr,
-    /// Whether it needs only the key, so that a row without a value has it too.
-    pub from_key: bool,
-}
-
-/// An aggregate or table function with its arguments.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Application {
-    /// The function.
-    pub call: Call,
-    /// Its arguments.
-    pub args: Vec<Expr>,
-}
-
-/// `GROUP BY`. It gives the group's columns, the window's bounds if any, and each call's result.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Aggregate {
-    /// The stream or table.
-    pub input: Node,
-    /// What makes a group.
-    pub group: Vec<Expr>,
-    /// The aggregate functions.
-    pub calls: Vec<Application>,
-    /// How time is cut up, if it is.
-    pub window: Option<Window>,
-    /// When a group's row is given.
-    pub cadence: Cadence,
-}
-
-/// A `WINDOW` clause with its defaults filled in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Window {
-    /// The kind and size.
-    pub shape: WindowShape,
-    /// How long after its end a window still takes rows.
-    pub grace: i64,
-}
-
-/// When an aggregate gives a group's row.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Cadence {
-    /// After each row that changes it.
-    EveryUpdate,
-    /// At each commit, if it has changed. With an interval, also the versions that a join needs.
-    EveryCommit(Option<Interval>),
-    /// Once, when its window closes.
-    Final,
-}
-
-/// `JOIN`. It gives the left columns, the right columns, and then the result's key columns.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Join {
-    /// Which unmatched rows are kept.
-    pub kind: JoinKind,
-    /// How rows meet.
-    pub strategy: Strategy,
-    /// The left side.
-    pub left: Side,
-    /// The right side.
-    pub right: Side,
-}
-
-/// One side of a [`Join`].
-#[derive(Clone, Debug, PartialEq)]
-pub struct Side {
-    /// Its rows.
-    pub node: Node,
-    /// What must be equal on both sides: the joined expression, then any window bounds.
-    pub key: Vec<Expr>,
-}
-
-/// How the rows of a [`Join`] meet.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Strategy {
-    /// Each event meets the table's row as it is at that time.
-    StreamTable,
-    /// Events meet those of the other stream that are near in time.
-    StreamStream(Within),
-    /// Rows of the same primary key meet.
-    TableTable,
-    /// Each left row meets the right row that it names. The result has the left table's key.
-    ForeignKey,
 }

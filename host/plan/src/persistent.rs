@@ -7,10 +7,11 @@ use wasmill_sql::Error;
 use wasmill_sql::ast::{Name, Query, SourceKind, Span};
 use wasmill_types::{Column, Role, Schema, WindowKind};
 
-use crate::from::{Mentions, Rows};
-use crate::names::is_reserved;
-use crate::query::Selection;
-use crate::select::{Selected, Use};
+use crate::from::Mentions;
+use crate::names::{Namer, is_reserved};
+use crate::query::{Place, Selection, Use};
+use crate::rows::{Rows, Unselected};
+use crate::select::Selected;
 use crate::{Op, Output, Plan, Planner, Source};
 
 /// A query's result as a stream or table.
@@ -28,26 +29,30 @@ pub(crate) struct Persistent {
 }
 
 impl Planner<'_> {
-    pub(crate) fn persistent(&self, query: &Query) -> Result<Persistent, Error> {
-        if query.limit.is_some() {
-            return Err(Error::new(query.span, "a query that writes to a topic has no LIMIT"));
+    /// Plans a query whose result should be of the kind `wanted`, which the caller checks.
+    pub(crate) fn persistent(
+        &self,
+        query: &Query,
+        wanted: SourceKind,
+    ) -> Result<Persistent, Error> {
+        let mut place = Place::outermost(Use::Topic);
+        let (mut inputs, mut selection) = self.outermost(query, place)?;
+        if (wanted, selection.rows.node.kind) == (SourceKind::Table, SourceKind::Stream) {
+            place.ranks_into_table = true;
+            (inputs, selection) = self.outermost(query, place)?;
         }
-        let Selection { inputs, rows: Rows { node, key, window }, mut selected } =
-            self.selection(query, Use::Topic)?;
-        check_names(&selected)?;
+        let Selection { rows: Rows { node, key, window }, mut selected, .. } = selection;
+        check_names(&selected, true)?;
 
-        // A plain stream may leave its key behind. Any other key is what the query is there for.
-        let key_is_optional = node.kind == SourceKind::Stream
-            && (inputs.len(), query.partition_by.len()) == (1, 0)
-            && window.is_none();
+        let mut namer = Namer::avoiding(selected.iter().map(|item| &*item.name));
         let (mut columns, mut outputs) = (Vec::new(), Vec::new());
         for key in key {
             let mut places = key.same.iter().map(|expr| {
                 Vec::from_iter(selected.iter().enumerate().filter(|(_, item)| item.expr == *expr))
             });
-            let at = match places.find(|places| !places.is_empty()).as_deref() {
-                Some([(at, _)]) => *at,
-                Some([(_, first), (_, second), ..]) => {
+            let name = match (places.find(|places| !places.is_empty()).as_deref(), key.unselected) {
+                (Some(&[(at, _)]), _) => selected.remove(at).name,
+                (Some([(_, first), (_, second), ..]), _) => {
                     let message =
                         format!("the key is selected as both {} and {}", first.name, second.name);
                     return Err(Error::new(second.span, message).with_hint(format!(
@@ -55,14 +60,15 @@ impl Planner<'_> {
                         key.written
                     )));
                 }
-                _ if key_is_optional => continue,
-                _ => {
-                    return Err(Error::new(query.span, "the result's key must be selected")
-                        .with_hint(format!("add {} to the select list", key.written)));
+                (_, Unselected::Dropped) => continue,
+                (_, Unselected::Added(name)) => namer.like(name),
+                (_, Unselected::Refused(hint)) => {
+                    return Err(
+                        Error::new(query.span, "the result's key must be selected").with_hint(hint)
+                    );
                 }
             };
-            let Selected { name, expr, .. } = selected.remove(at);
-            columns.push(Column { name, ty: expr.ty, role: Role::Key });
+            columns.push(Column { name, ty: key.value.expr.ty.clone(), role: Role::Key });
             outputs.push(key.value);
         }
         for Selected { name, expr, .. } in selected {
@@ -106,16 +112,19 @@ impl Planner<'_> {
 
     /// The plan that keeps the current rows of a table that no query makes.
     pub fn materialize(&self, table: &Arc<Source>, span: Span) -> Result<Plan, Error> {
+        // Only a `SOURCE` table is kept for longer than one pull query, and so can have a time to live.
+        let place = Place::outermost(if table.read_only { Use::Topic } else { Use::Pull });
         let (mut inputs, alias) = (Vec::new(), Name { text: table.name.clone(), span });
-        let (rows, _) = self.scan(table, &alias, &Mentions::STAR, &mut inputs)?;
+        let (rows, _) = self.scan(table, &alias, &Mentions::STAR, place, &mut inputs)?;
         Ok(Plan::new(inputs, rows.node.then(|input| Op::Materialize(input, None))))
     }
 }
 
-fn check_names(selected: &[Selected]) -> Result<(), Error> {
+/// Refuses a name that is there twice, and for columns that are to be `stored`, a reserved one.
+pub(crate) fn check_names(selected: &[Selected], stored: bool) -> Result<(), Error> {
     let mut seen = HashSet::new();
     for Selected { name, span, implied, .. } in selected {
-        let fault = if is_reserved(name) && !implied {
+        let fault = if stored && is_reserved(name) && !implied {
             format!("{name} is a reserved name for a column")
         } else if !seen.insert(name) {
             format!("the result has two columns named {name}")

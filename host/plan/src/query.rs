@@ -1,136 +1,153 @@
-//! `SELECT`, from its `FROM` clause to its select list, and as a push or pull query.
-
-use std::sync::Arc;
+//! One `SELECT`, from its `FROM` clause to its select list.
 
 use wasmill_sql::Error;
-use wasmill_sql::ast::{self, Emit, Query, SelectItem, SourceKind};
-use wasmill_types::Field;
+use wasmill_sql::ast::{self, Emit, Query, SourceKind, Span};
 use wasmill_types::function::FunctionKind;
 
 use crate::columns::{Columns, check_width};
 use crate::expr::{Expr, Scope};
-use crate::from::{KeyColumn, Rows};
 use crate::join::check_key_type;
-use crate::lookup::{KeyRange, key_ranges};
-use crate::select::{Selected, Use};
-use crate::{Application, Input, Node, Op, Output, Plan, Planner, Pseudocolumn, Source};
+use crate::outputs::Outputs;
+use crate::rows::{KeyColumn, Rows};
+use crate::select::Selected;
+use crate::{Application, Input, Node, Op, Planner, SortKey};
 
-/// A query whose rows go to a client.
-#[derive(Clone, Debug)]
-pub struct Transient {
-    /// What it computes.
-    pub plan: Plan,
-    /// The result's columns.
-    pub fields: Vec<Field>,
-    /// How it gets its input.
-    pub access: Access,
-    /// The most rows that it gives.
-    pub limit: Option<u64>,
+/// How many operations of a query may keep state. Each has up to five of a store's 256 spaces.
+const MAX_STATEFUL: usize = 50;
+
+/// Where a statement's rows go.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Use {
+    /// To a topic, where the window is part of the key.
+    Topic,
+    /// To a client, as they come.
+    Push,
+    /// To a client, once they are final.
+    Pull,
 }
 
-/// How a [`Transient`] query gets its input.
-#[derive(Clone, Debug)]
-pub enum Access {
-    /// It follows its topics: a push query.
-    Follow,
-    /// It reads what its stream holds now.
-    Scan,
-    /// It reads these keys of its table's current rows.
-    Lookup(Arc<Source>, Vec<KeyRange>),
+/// Where a `SELECT` stands in its statement.
+#[derive(Clone, Copy)]
+pub(crate) struct Place<'a> {
+    pub(crate) usage: Use,
+    /// The query that reads it and its alias there, unless it is the outermost.
+    pub(crate) outer: Option<(&'a Query, &'a str)>,
+    /// Whether its rows meet others in a join or a union.
+    pub(crate) is_joined: bool,
+    /// Whether a stream's first rows are to make a table, though they could stay a stream.
+    pub(crate) ranks_into_table: bool,
+}
+
+impl Place<'_> {
+    pub(crate) fn outermost(usage: Use) -> Self {
+        Self { usage, outer: None, is_joined: false, ranks_into_table: false }
+    }
+
+    /// The place of what `query`, which stands here, reads as `alias`.
+    pub(crate) fn within<'a>(self, query: &'a Query, alias: &'a str) -> Place<'a> {
+        Place {
+            usage: self.usage,
+            outer: Some((query, alias)),
+            is_joined: self.is_joined || !query.joins.is_empty(),
+            ranks_into_table: self.ranks_into_table,
+        }
+    }
+
+    /// Whether a client gets its select list.
+    pub(crate) fn is_shown(self) -> bool {
+        self.usage != Use::Topic && self.outer.is_none()
+    }
 }
 
 /// A query, planned up to its select list.
 pub(crate) struct Selection {
-    pub(crate) inputs: Vec<Input>,
     pub(crate) rows: Rows,
     pub(crate) selected: Vec<Selected>,
+    pub(crate) order: Vec<SortKey>,
+    /// The columns that hold a stream's event time.
+    pub(crate) times: Vec<Expr>,
+}
+
+/// What stands between `WHERE` and the select list, and learns from that list what it must compute.
+pub(crate) trait Stage: Scope {
+    /// The rows that have all that has been resolved, given those of the `FROM` clause.
+    fn apply(&mut self, input: Rows) -> Result<Rows, Error>;
 }
 
 impl Planner<'_> {
-    /// Plans a push or pull query.
-    pub fn transient(&self, query: &Query) -> Result<Transient, Error> {
-        let Selection { inputs, rows: Rows { mut node, .. }, selected } =
-            self.selection(query, Use::Client)?;
-        let access = match (query.emit, inputs[0].source.kind) {
-            (Some(_), _) => {
-                node = self.merge_updates(node, None);
-                Access::Follow
-            }
-            _ if inputs.len() > 1
-                || !query.group_by.is_empty()
-                || !query.partition_by.is_empty() =>
-            {
-                let message = "a pull query cannot have JOIN, GROUP BY or PARTITION BY";
-                return Err(Error::new(query.span, message).with_hint("add EMIT CHANGES"));
-            }
-            (None, SourceKind::Stream) => Access::Scan,
-            (None, SourceKind::Table) => {
-                if let Some(column) =
-                    inputs[0].pseudocolumns.iter().find(|&&c| c != Pseudocolumn::Time)
-                {
-                    let message = format!("a pull query on a table has no {}", column.name());
-                    return Err(Error::new(query.span, message));
-                }
-                Access::Lookup(inputs[0].source.clone(), key_ranges(&node))
-            }
-        };
-        let fields =
-            selected.iter().map(|item| Field::new(&item.name, item.expr.ty.clone())).collect();
-        let outputs = selected.into_iter().map(|item| Output { expr: item.expr, from_key: false });
-        let root = node.project(outputs.collect(), Vec::new());
-        Ok(Transient { plan: Plan::new(inputs, root), fields, access, limit: query.limit })
+    /// Plans the query of a statement, and lists what it reads.
+    pub(crate) fn outermost(
+        &self,
+        query: &Query,
+        place: Place,
+    ) -> Result<(Vec<Input>, Selection), Error> {
+        let mut inputs = Vec::new();
+        let selection = self.selection(query, place, &mut inputs)?;
+        if selection.rows.node.all().into_iter().filter(|n| n.remembers()).count() > MAX_STATEFUL {
+            let message = format!("a query can have at most {MAX_STATEFUL} steps that keep state");
+            return Err(Error::new(query.span, message).with_hint("split it in two"));
+        }
+        Ok((inputs, selection))
     }
 
-    pub(crate) fn selection(&self, query: &Query, usage: Use) -> Result<Selection, Error> {
-        self.check_clauses(query)?;
-        let (inputs, mut rows, columns) = self.from(query)?;
+    pub(crate) fn selection(
+        &self,
+        query: &Query,
+        place: Place,
+        inputs: &mut Vec<Input>,
+    ) -> Result<Selection, Error> {
+        let is_grouped = self.is_grouped(query);
+        check_clauses(query, is_grouped)?;
+        check_place(query, place)?;
+        let (mut rows, columns) = self.from(query, place, inputs)?;
         if let Some(filter) = &query.filter {
             let predicate = self.binder().predicate(filter, &mut &columns)?;
             rows.node = rows.node.then(|input| Op::Filter(input, predicate));
         }
-        if !query.group_by.is_empty() {
-            let (rows, selected) = self.aggregate(query, rows.node, &columns, usage)?;
-            return Ok(Selection { inputs, rows, selected });
-        }
 
-        let mut scope =
-            Exploding { planner: self, columns: &columns, input: &rows.node, calls: Vec::new() };
-        let key = self.partition_key(query, &rows, &mut scope)?;
-        let selected = self.select_list(query, &columns, &mut scope, usage, key.is_some())?;
-        let calls = scope.calls;
-        if let Some(key) = key {
-            (rows.key, rows.window) = (key, None);
-        }
+        let (mut stage, rekeyed): (Box<dyn Stage>, _) = if is_grouped {
+            (Box::new(self.grouped(query, &rows, &columns, place)?), false)
+        } else {
+            let mut stage = Exploding::new(self, &columns, &rows.node);
+            stage.key = self.partition_key(query, &rows, &mut stage)?;
+            if !query.partition_by.is_empty() {
+                rows.key = rows.key.into_iter().map(KeyColumn::required).collect();
+            }
+            let rekeyed = stage.key.is_some();
+            (Box::new(stage), rekeyed)
+        };
+
+        // Binding the outputs tells the stage and `OVER` what to compute. Only then is it known where
+        // the results of `OVER` are, so a query that has it is bound again.
+        let mut calls = Vec::new();
+        let bind = |stage: &mut dyn Stage, calls: &mut _| {
+            self.outputs(query, &columns, stage, calls, place, rekeyed)
+        };
+        let mut outputs = bind(&mut *stage, &mut calls)?;
+        let mut rows = stage.apply(rows)?;
+        let times = if is_grouped { Vec::new() } else { columns.times() };
         if !calls.is_empty() {
-            let results: Vec<_> =
-                calls.iter().map(|applied| applied.call.returns.clone()).collect();
-            rows.node = rows.node.then(|input| Op::Explode(input, calls));
-            rows.node.types.extend(results);
+            rows = self.over(rows, &mut calls, &outputs, &times, place)?;
+            outputs = bind(&mut *stage, &mut calls)?;
+        } else if let Some(qualify) = &query.qualify {
+            return Err(Error::new(qualify.span, "QUALIFY needs a function with OVER")
+                .with_hint("use WHERE or HAVING"));
         }
-        Ok(Selection { inputs, rows, selected })
+        let Outputs { selected, qualify, order } = outputs;
+        if let Some(predicate) = qualify {
+            rows.node = rows.node.then(|input| Op::Filter(input, predicate));
+        }
+        Ok(Selection { rows, selected, order, times })
     }
 
-    /// Refuses clauses that make no sense together.
-    fn check_clauses(&self, query: &Query) -> Result<(), Error> {
-        if query.emit == Some(Emit::Final) && query.window.is_none() {
-            return Err(Error::new(query.span, "EMIT FINAL needs a WINDOW"));
-        } else if !query.group_by.is_empty() {
-            let both = |e: &ast::Expr| Err(Error::new(e.span, "GROUP BY already decides the key"));
-            return query.partition_by.first().map_or(Ok(()), both);
+    /// Whether the query has `GROUP BY`, or an aggregate that makes one group of all its rows.
+    fn is_grouped(&self, query: &Query) -> bool {
+        let mut aggregates = false;
+        // One in `WHERE` or `ON` is refused as those are bound, whatever this says.
+        for expr in query.expressions() {
+            expr.walk(&mut |part| aggregates |= self.is_call(part, FunctionKind::Aggregate));
         }
-        let mut needy = query.window.map(|window| ("a WINDOW", window.span));
-        needy = needy.or(query.having.as_ref().map(|having| ("HAVING", having.span)));
-        for item in &query.select {
-            let SelectItem::Expr { expr, .. } = item else { continue };
-            expr.walk(&mut |part| {
-                if self.is_call(part, FunctionKind::Aggregate) {
-                    needy.get_or_insert(("an aggregate function", part.span));
-                }
-            });
-        }
-        needy.map_or(Ok(()), |(what, span)| {
-            Err(Error::new(span, format!("{what} needs a GROUP BY")))
-        })
+        aggregates || !query.group_by.is_empty()
     }
 
     /// The key that `PARTITION BY` gives, unless the rows have it already.
@@ -186,11 +203,39 @@ impl Planner<'_> {
     }
 }
 
-impl Node {
-    /// These outputs of its rows, of which those at the positions `key` identify a row.
-    pub(crate) fn project(self, outputs: Vec<Output>, key: Vec<usize>) -> Self {
-        let types = outputs.iter().map(|output| output.expr.ty.clone()).collect();
-        Self { kind: self.kind, types, key, op: Box::new(Op::Project(self, outputs)) }
+/// Refuses clauses that make no sense together.
+fn check_clauses(query: &Query, is_grouped: bool) -> Result<(), Error> {
+    let Query { window, having, partition_by, .. } = query;
+    let (span, message) = match (window, having, partition_by.first()) {
+        (None, ..) if query.emit == Some(Emit::Final) => (query.span, "EMIT FINAL needs a WINDOW"),
+        (.., Some(key)) if is_grouped => (key.span, "GROUP BY already decides the key"),
+        (Some(window), ..) if !is_grouped => (window.span, "a WINDOW needs a GROUP BY"),
+        (_, Some(having), _) if !is_grouped => (having.span, "HAVING needs a GROUP BY"),
+        _ => return Ok(()),
+    };
+    Err(Error::new(span, message))
+}
+
+/// Refuses clauses that make no sense where the query stands.
+fn check_place(query: &Query, place: Place) -> Result<(), Error> {
+    let refuse = |span: Span, message: &str, hint| Err(Error::new(span, message).with_hint(hint));
+    let (is_pull, rank) =
+        (place.usage == Use::Pull, "keep the first rows with QUALIFY ROW_NUMBER()");
+    let is_ordered = !query.order_by.is_empty() || query.offset.is_some();
+    if place.outer.is_some() && (is_ordered || query.limit.is_some()) {
+        refuse(query.span, "a subquery has no ORDER BY, LIMIT or OFFSET", rank)
+    } else if is_ordered && !is_pull {
+        let span = query.order_by.first().map_or(query.span, |first| first.expr.span);
+        refuse(span, "only a pull query can have ORDER BY or OFFSET, as others never end", rank)
+    } else if place.usage == Use::Topic && query.limit.is_some() {
+        Err(Error::new(query.span, "a query that writes to a topic has no LIMIT"))
+    } else if is_pull
+        && (!query.joins.is_empty() || query.window.is_some() || !query.partition_by.is_empty())
+    {
+        let message = "a pull query cannot have JOIN, WINDOW or PARTITION BY";
+        refuse(query.span, message, "add EMIT CHANGES")
+    } else {
+        Ok(())
     }
 }
 
@@ -198,8 +243,18 @@ impl Node {
 struct Exploding<'a> {
     planner: &'a Planner<'a>,
     columns: &'a Columns,
-    input: &'a Node,
+    kind: SourceKind,
+    width: usize,
     calls: Vec<Application>,
+    /// What `PARTITION BY` makes the key.
+    key: Option<Vec<KeyColumn>>,
+}
+
+impl<'a> Exploding<'a> {
+    fn new(planner: &'a Planner<'a>, columns: &'a Columns, input: &Node) -> Self {
+        let (kind, width) = (input.kind, input.types.len());
+        Self { planner, columns, kind, width, calls: Vec::new(), key: None }
+    }
 }
 
 impl Scope for Exploding<'_> {
@@ -208,19 +263,40 @@ impl Scope for Exploding<'_> {
             ast::ExprKind::Call { name, args }
                 if self.planner.is_call(expr, FunctionKind::Table) =>
             {
-                if self.input.kind == SourceKind::Table {
+                if self.kind == SourceKind::Table {
                     let message = format!(
                         "{} makes several rows of one, which only a stream can hold",
                         name.text
                     );
                     return Err(Error::new(name.span, message));
                 }
-                let (call, args) = self.planner.binder().call(name, args, &mut self.columns)?;
-                let ty = call.returns.clone();
-                let at = Application { call, args }.among(&mut self.calls);
-                Ok(Some(Expr::column(self.input.types.len() + at, ty)))
+                let call = self.planner.binder().call(name, args, &mut self.columns)?;
+                let ty = call.0.returns.clone();
+                let at = among(Application::new(call), &mut self.calls);
+                Ok(Some(Expr::column(self.width + at, ty)))
             }
             _ => self.columns.resolve(expr),
         }
     }
+}
+
+impl Stage for Exploding<'_> {
+    fn apply(&mut self, mut rows: Rows) -> Result<Rows, Error> {
+        if let Some(key) = self.key.take() {
+            (rows.key, rows.window) = (key, None);
+        }
+        if !self.calls.is_empty() {
+            let results = self.calls.iter().map(|applied| applied.call.returns.clone());
+            rows.node = rows.node.adding(results, |input| Op::Explode(input, self.calls.clone()));
+        }
+        Ok(rows)
+    }
+}
+
+/// The position of `item` in `all`, to which it is added unless it is there.
+pub(crate) fn among<T: PartialEq>(item: T, all: &mut Vec<T>) -> usize {
+    all.iter().position(|other| *other == item).unwrap_or_else(|| {
+        all.push(item);
+        all.len() - 1
+    })
 }

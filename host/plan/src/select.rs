@@ -8,15 +8,7 @@ use crate::Planner;
 use crate::columns::{Class, Columns, Visible, check_width};
 use crate::expr::{Expr, Scope};
 use crate::names::{Namer, WINDOW_BOUNDS};
-
-/// Where a query's rows go.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Use {
-    /// To a topic, where the window is part of the key.
-    Topic,
-    /// To a client.
-    Client,
-}
+use crate::query::Place;
 
 /// One column of the select list.
 #[derive(Clone, Debug)]
@@ -35,7 +27,7 @@ impl Planner<'_> {
         query: &Query,
         columns: &Columns,
         scope: &mut dyn Scope,
-        usage: Use,
+        place: Place,
         rekeyed: bool,
     ) -> Result<Vec<Selected>, Error> {
         let mut namer = Namer::avoiding(columns.names());
@@ -64,8 +56,8 @@ impl Planner<'_> {
                     }));
                 }
                 &SelectItem::All { ref source, span } => {
-                    let star =
-                        Star { query, columns, source: source.as_ref(), span, usage, rekeyed };
+                    let (source, is_shown) = (source.as_ref(), place.is_shown());
+                    let star = Star { query, columns, source, span, is_shown, rekeyed };
                     for (name, expr) in star.expand(&mut namer)? {
                         let expr = self.binder().bind(&expr, scope)?;
                         selected.push(Selected { name, expr, span, implied: true });
@@ -97,19 +89,20 @@ struct Star<'a> {
     columns: &'a Columns,
     source: Option<&'a Name>,
     span: Span,
-    usage: Use,
+    /// Whether a client gets it, who is shown a window as two columns.
+    is_shown: bool,
     rekeyed: bool,
 }
 
 impl Star<'_> {
     /// The names and expressions that it stands for, in ksqlDB's order.
     fn expand(&self, namer: &mut Namer) -> Result<Vec<(String, ast::Expr)>, Error> {
-        let Self { query, columns, source, span, usage, rekeyed } = *self;
+        let Self { query, columns, source, span, is_shown, rekeyed } = *self;
         source.map(|source| columns.check_alias(source)).transpose()?;
         let is_join = columns.is_join();
         let listed = |column: &&Visible| match column.class {
             Class::Key | Class::Value => true,
-            Class::WindowBound => is_join || (usage == Use::Client && query.window.is_none()),
+            Class::WindowBound => is_join || (is_shown && query.window.is_none()),
             Class::Pseudo => is_join && rekeyed,
         };
         let ours =
@@ -139,7 +132,7 @@ impl Star<'_> {
             })
             .collect();
 
-        if usage == Use::Client && query.window.is_some() {
+        if is_shown && query.window.is_some() {
             let bounds = WINDOW_BOUNDS.map(|name| (name.to_owned(), reference(None, name)));
             let keys = visible.iter().take_while(|column| column.class == Class::Key).count();
             items.splice(keys..keys, bounds);

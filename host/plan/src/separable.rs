@@ -4,7 +4,7 @@ use wasmill_sql::ast::{JoinKind, SourceKind};
 use wasmill_types::Role;
 
 use crate::expr::Expr;
-use crate::{Aggregate, Join, Node, Op, Plan, Strategy};
+use crate::{Aggregate, Join, Lag, Node, Op, Over, Plan, Rank, Strategy};
 
 /// For each column of the inputs' key, the columns of a node that hold its value.
 type Key = Vec<Vec<usize>>;
@@ -12,7 +12,9 @@ type Key = Vec<Vec<usize>>;
 impl Plan {
     /// Whether one record's result can depend on another record.
     pub fn is_stateful(&self) -> bool {
-        self.inputs.len() > 1 || self.root.kind == SourceKind::Table
+        self.inputs.len() > 1
+            || self.root.kind == SourceKind::Table
+            || self.root.all().into_iter().any(Node::remembers)
     }
 
     /// Whether a record meets only those whose keys have the same bytes as its own.
@@ -39,7 +41,15 @@ impl Plan {
                 Some(copies(&self.key_of(input)?, outputs.iter().map(|output| &output.expr)))
             }
             Op::Aggregate(Aggregate { input, group, .. }) => self.grouped_by(input, group),
-            Op::Join(Join { strategy: Strategy::ForeignKey, .. }) => None,
+            Op::Over(Over { input, partition, .. }) | Op::Lag(Lag { input, partition, .. }) => {
+                self.grouped_by(input, partition).and(self.key_of(input))
+            }
+            Op::Rank(Rank { input, partition, .. }) => {
+                let key = self.grouped_by(input, partition)?.into_iter();
+                Some(key.map(|all| all.iter().map(|at| input.types.len() + at).collect()).collect())
+            }
+            Op::Union(_) | Op::Join(Join { strategy: Strategy::ForeignKey, .. }) => None,
+            Op::Join(Join { left, .. }) if left.key.len() > 1 => None,
             Op::Join(Join { kind, left, right, .. }) => {
                 let sides = [left, right].map(|side| {
                     self.grouped_by(&side.node, &side.key).and(self.key_of(&side.node)?.pop())

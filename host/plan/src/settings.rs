@@ -21,6 +21,7 @@ const TOPIC_PREFIX: &str = "ksql.output.topic.name.prefix";
 const SUBSTITUTE: &str = "ksql.variable.substitution.enable";
 const FAIL_ON_UNREADABLE: &str = "ksql.fail.on.deserialization.error";
 const FAIL_ON_ERROR: &str = "wasmill.fail.on.error";
+const STATE_TTL: &str = "wasmill.state.ttl.ms";
 const TASKS: &str = "wasmill.query.tasks";
 const PULL_WAIT: &str = "wasmill.pull.wait.ms";
 const STALL_TIMEOUT: &str = "wasmill.client.stall.timeout.ms";
@@ -41,6 +42,7 @@ const KNOWN: &[&str] = &[
     SUBSTITUTE,
     FAIL_ON_UNREADABLE,
     FAIL_ON_ERROR,
+    STATE_TTL,
     TASKS,
     PULL_WAIT,
     STALL_TIMEOUT,
@@ -108,7 +110,9 @@ impl Settings {
             ),
             DEAD_LETTERS => (!value.is_empty(), "a topic's name"),
             START_GROUP => (!value.is_empty(), "a consumer group's id"),
-            TASKS | STALL_TIMEOUT => (number.is_ok_and(|n| n > 0), "a whole number above 0"),
+            STATE_TTL | TASKS | STALL_TIMEOUT => {
+                (number.is_ok_and(|n| n > 0), "a whole number above 0")
+            }
             COMMIT_INTERVAL => {
                 (number.is_ok_and(|ms| ms <= LONGEST_COMMIT_INTERVAL), "a number up to 30000")
             }
@@ -241,6 +245,11 @@ impl Settings {
     /// How long a client may leave a query's rows untaken before it is cut off. The default is 60 s.
     pub fn stall_timeout(&self) -> Duration {
         Duration::from_millis(self.number(STALL_TIMEOUT).unwrap_or(60_000))
+    }
+
+    /// For how many milliseconds of event time a key's state outlives its last row, if not for ever.
+    pub(crate) fn state_ttl(&self) -> Option<i64> {
+        self.number(STATE_TTL).map(|ms| i64::try_from(ms).unwrap_or(i64::MAX))
     }
 
     pub(crate) fn default_key_format(&self) -> &str {

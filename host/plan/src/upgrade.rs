@@ -6,7 +6,7 @@ use wasmill_types::Role;
 use wasmill_types::function::Call;
 
 use crate::expr::{Expr, ExprKind, Operation};
-use crate::{Application, Input, Node, Op, Plan, Source};
+use crate::{Application, Input, Node, Op, Plan, SortKey, Source, Window};
 
 impl Source {
     /// Refuses a definition that would misread the records written under this one.
@@ -31,11 +31,8 @@ impl Source {
 impl Plan {
     /// The aggregate functions, each of which has a state in every group.
     pub fn aggregates(&self) -> Vec<&Application> {
-        let calls = stateful(&self.root).into_iter().filter_map(|node| match &*node.op {
-            Op::Aggregate(aggregate) => Some(&aggregate.calls),
-            _ => None,
-        });
-        calls.flatten().collect()
+        let folds = |node: &&Node| matches!(*node.op, Op::Aggregate(_) | Op::Over(_));
+        self.root.all().into_iter().filter(folds).flat_map(Node::applications).collect()
     }
 
     /// Refuses a plan that could not go on from this one's positions and state. It may call other
@@ -49,34 +46,31 @@ impl Plan {
         }
         let names =
             [self, new].map(|plan| plan.inputs.iter().map(Input::names).collect::<Vec<_>>());
-        if self.inputs.len() > 1 && names[0] != names[1] {
-            return Err("its join stores rows, so it must use the same columns of each side");
+        let (old, new) = (shapes_state(&self.root), shapes_state(&new.root));
+        // Only an aggregate of the input itself stores none of its columns by their positions.
+        let is_plain = match old[..] {
+            [only] => matches!(*only.op, Op::Aggregate(_)),
+            _ => old.is_empty(),
+        };
+        if !is_plain && names[0] != names[1] {
+            return Err("it stores rows, so it must use the same columns of each stream and table");
         }
-        // With a join, the columns are where they were. Without, they are those of the one input.
-        let same_column = |a, b| match &names {
-            [old, new] if old.len() == 1 => old[0].get(a) == new[0].get(b),
-            _ => a == b,
+        let same_column =
+            |a, b| if is_plain { names[0][0].get(a) == names[1][0].get(b) } else { a == b };
+        let keeps_state = |a: &&Node, b: &&Node| {
+            let same_calls = |a: &Application, b: &Application| {
+                is_version(&a.call, &b.call) && a.distinct == b.distinct
+            };
+            has_same_form(&a.op, &b.op)
+                && all(a.applications(), b.applications(), same_calls)
+                && all(&a.expressions(), &b.expressions(), |a, b| is_same(a, b, &same_column))
         };
-        let same = |a: &Expr, b: &Expr| is_same(a, b, &same_column);
-        let same_calls = |a: &Application, b: &Application| {
-            is_version(&a.call, &b.call) && all(&a.args, &b.args, same)
-        };
-        let keeps_state = |a: &&Node, b: &&Node| match (&*a.op, &*b.op) {
-            (Op::Aggregate(a), Op::Aggregate(b)) => {
-                a.window.map(|window| window.shape) == b.window.map(|window| window.shape)
-                    && all(&a.group, &b.group, same)
-                    && all(&a.calls, &b.calls, same_calls)
-            }
-            (Op::Join(a), Op::Join(b)) => {
-                (a.kind, a.strategy) == (b.kind, b.strategy)
-                    && all(&a.left.key, &b.left.key, same)
-                    && all(&a.right.key, &b.right.key, same)
-            }
-            _ => false,
-        };
-        match all(&stateful(&self.root), &stateful(&new.root), keeps_state) {
+        match all(&old, &new, keeps_state) {
             true => Ok(()),
-            false => Err("its joins, window, GROUP BY and aggregate functions must stay the same"),
+            false => {
+                Err("its joins, window, GROUP BY and aggregate functions must stay the same, \
+                          as must OVER, what subqueries select, and whether it has a time to live")
+            }
         }
     }
 }
@@ -94,9 +88,33 @@ fn all<T>(a: &[T], b: &[T], same: impl Fn(&T, &T) -> bool) -> bool {
     a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same(a, b))
 }
 
-fn stateful(node: &Node) -> Vec<&Node> {
-    let own = matches!(*node.op, Op::Aggregate(_) | Op::Join(_)).then_some(node);
-    own.into_iter().chain(node.children().into_iter().flat_map(stateful)).collect()
+/// The nodes that remember, and those below them but for scans and filters.
+fn shapes_state(node: &Node) -> Vec<&Node> {
+    if !node.remembers() {
+        return node.children().into_iter().flat_map(shapes_state).collect();
+    }
+    let shapes = |node: &&Node| !matches!(*node.op, Op::Scan(_) | Op::Filter(..));
+    node.all().into_iter().filter(shapes).collect()
+}
+
+/// Whether two operations agree in what their state depends on, their expressions aside.
+fn has_same_form(a: &Op, b: &Op) -> bool {
+    match (a, b) {
+        (Op::Aggregate(a), Op::Aggregate(b)) => {
+            let cut = |window: &Window| (window.shape, window.zone.clone());
+            (a.window.as_ref().map(cut), a.group.len(), a.empty)
+                == (b.window.as_ref().map(cut), b.group.len(), b.empty)
+        }
+        (Op::Join(a), Op::Join(b)) => (a.kind, a.strategy) == (b.kind, b.strategy),
+        (Op::Over(a), Op::Over(b)) => a.frame == b.frame,
+        (Op::Lag(a), Op::Lag(b)) => all(&a.values, &b.values, |a, b| a.1 == b.1),
+        (Op::Rank(a), Op::Rank(b)) => {
+            let direction = |key: &SortKey| (key.descending, key.nulls_first);
+            (a.limit, a.ties, a.keeps_key) == (b.limit, b.ties, b.keeps_key)
+                && all(&a.order, &b.order, |a, b| direction(a) == direction(b))
+        }
+        _ => discriminant(a) == discriminant(b),
+    }
 }
 
 /// Whether two calls are of one function, in whatever version, with the same types.

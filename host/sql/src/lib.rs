@@ -27,6 +27,9 @@ pub const MAX_STATEMENT_BYTES: usize = 1 << 20;
 /// The most function calls in a statement. Each gets an instance of its module.
 pub const MAX_CALLS: usize = 2_000;
 
+/// The most `SELECT`s in a statement, where one that `WITH` names counts again for each use.
+pub const MAX_SELECTS: usize = 64;
+
 /// The most columns in a stream, a table, a result or a key.
 pub const MAX_COLUMNS: usize = 5_000;
 

@@ -6,7 +6,10 @@ use std::fmt::{self, Display, Formatter};
 
 use wasmill_types::Value;
 
-use crate::ast::{Arithmetic, BinaryOp, Comparison, Expr, ExprKind, Name, Type, UnaryOp};
+use crate::ast::{
+    Analytic, Arithmetic, BinaryOp, Comparison, Expr, ExprKind, Frame, FrameUnit, Name, Ordering,
+    Over, Type, UnaryOp,
+};
 use crate::parser::Precedence;
 use crate::token::is_reserved;
 
@@ -163,6 +166,7 @@ impl Display for Expr {
             }
             ExprKind::Cast(value, ty) => write!(f, "CAST({value} AS {ty})"),
             ExprKind::Call { name, args } => write!(f, "{name}({})", commas(args)),
+            ExprKind::Analytic(call) => call.fmt(f),
             ExprKind::Lambda { params, body } => write!(f, "({}) => {body}", commas(params)),
             ExprKind::Subscript(value, index) => write!(f, "{}[{index}]", primary(value)),
             ExprKind::Field(value, name) => write!(f, "{}->{name}", primary(value)),
@@ -170,6 +174,49 @@ impl Display for Expr {
             ExprKind::Map(entries) => write!(f, "MAP({})", assignments(entries)),
             ExprKind::Struct(fields) => write!(f, "STRUCT({})", assignments(fields)),
         }
+    }
+}
+
+impl Display for Analytic {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let distinct = if self.distinct { "DISTINCT " } else { "" };
+        write!(f, "{}({distinct}{})", self.name, commas(&self.args))?;
+        self.filter.iter().try_for_each(|filter| write!(f, " FILTER (WHERE {filter})"))?;
+        self.over.iter().try_for_each(|over| write!(f, " OVER ({over})"))
+    }
+}
+
+impl Display for Over {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let clause = |name, list: String| (!list.is_empty()).then(|| format!("{name} {list}"));
+        let clauses = [
+            clause("PARTITION BY", commas(&self.partition_by)),
+            clause("ORDER BY", commas(&self.order_by)),
+            self.frame.map(|frame| frame.to_string()),
+        ];
+        f.write_str(&Vec::from_iter(clauses.into_iter().flatten()).join(" "))
+    }
+}
+
+impl Display for Ordering {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let direction = if self.descending { " DESC" } else { "" };
+        write!(f, "{}{direction}{}", self.expr, if self.nulls_first { " NULLS FIRST" } else { "" })
+    }
+}
+
+impl Display for Frame {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let (kind, unit) = match self.unit {
+            FrameUnit::Rows => ("ROWS", ""),
+            FrameUnit::Milliseconds => ("RANGE", " MILLISECONDS"),
+        };
+        let edge = |distance| match distance {
+            None => "UNBOUNDED PRECEDING".to_owned(),
+            Some(0) => "CURRENT ROW".to_owned(),
+            Some(distance) => format!("{distance}{unit} PRECEDING"),
+        };
+        write!(f, "{kind} BETWEEN {} AND {}", edge(self.farthest), edge(Some(self.nearest)))
     }
 }
 

@@ -19,7 +19,7 @@ SELECT item, WindowStart(), COUNT(*) FROM orders WINDOW TUMBLING (SIZE 1 HOUR) G
 --@test: a push query with no EMIT CHANGES
 --@expected.message: add EMIT CHANGES
 RUN SCRIPT '../setup/shop.sql';
-SELECT item, COUNT(*) FROM orders GROUP BY item;
+SELECT item, COUNT(*) FROM orders WINDOW TUMBLING (SIZE 1 HOUR) GROUP BY item;
 
 --@test: a struct's field after a dot
 --@expected.message: write MESSAGE->

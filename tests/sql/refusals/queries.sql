@@ -36,7 +36,7 @@ SELECT topic, COUNT(*) FROM ksql_processing_log
   WINDOW TUMBLING (SIZE 1 HOUR, RETENTION 1 HOUR, GRACE PERIOD 1 MINUTE) GROUP BY topic EMIT CHANGES;
 
 --@test: a window on a table
---@expected.message: only a stream can be grouped into windows
+--@expected.message: only a stream or a windowed table can be grouped into windows
 RUN SCRIPT '../setup/shop.sql';
 SELECT price, COUNT(*) FROM items WINDOW TUMBLING (SIZE 1 HOUR) GROUP BY price EMIT CHANGES;
 
@@ -56,7 +56,7 @@ RUN SCRIPT '../setup/parcels.sql';
 SELECT * FROM sent a JOIN seen b ON a.parcel = b.parcel EMIT CHANGES;
 
 --@test: a join by an inequality
---@expected.message: a join's condition must be one equality
+--@expected.message: a join needs an =
 RUN SCRIPT '../setup/parcels.sql';
 SELECT * FROM sent JOIN seen WITHIN 1 HOUR ON sent_at < seen_at EMIT CHANGES;
 
@@ -84,11 +84,6 @@ SELECT * FROM items JOIN orders ON name = item EMIT CHANGES;
 --@expected.message: is INNER or LEFT
 RUN SCRIPT '../setup/shop.sql';
 SELECT * FROM orders FULL JOIN items ON item = name EMIT CHANGES;
-
---@test: an aggregate of a table that cannot take a row back
---@expected.message: aggregate a stream instead
-RUN SCRIPT '../setup/shop.sql';
-SELECT price, LATEST_BY_OFFSET(name) FROM items GROUP BY price EMIT CHANGES;
 
 --@test: a result whose every row would be written as a tombstone
 --@expected.message: has only key columns

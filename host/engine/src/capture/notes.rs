@@ -50,9 +50,8 @@ pub(super) fn of_history(plan: &Plan, merge: &Merge) -> Vec<String> {
 /// Whether a stream's record can bear on what a later record gives.
 fn remembers_streams(node: &Node) -> bool {
     let forgets = match &*node.op {
-        Op::Filter(..) | Op::Project(..) | Op::Explode(..) | Op::Retime(..) => true,
         Op::Join(join) => join.strategy == Strategy::StreamTable,
-        _ => false,
+        _ => !node.remembers(),
     };
     let remembers =
         |child: &Node| child.kind == SourceKind::Stream && !forgets || remembers_streams(child);

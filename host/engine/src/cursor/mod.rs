@@ -4,6 +4,8 @@
 //! memory: what it has not yet read stays in its topics.
 
 mod print;
+mod scratch;
+mod summary;
 mod table;
 mod topics;
 
@@ -14,6 +16,7 @@ use wasmill_plan::{Access, Planner, SourceKind, Start};
 use wasmill_sql::ast::Query;
 use wasmill_types::{Batch, Field};
 
+use self::summary::Summary;
 use self::table::{Keeper, TableRows};
 use self::topics::TopicRows;
 use crate::error::Fault;
@@ -93,7 +96,8 @@ impl Engine {
     pub(crate) fn select(&self, session: &Session, query: &Query) -> Result<Cursor, Fault> {
         let (state, services) = (self.state(), &self.services);
         let planner = Planner { catalog: &state.catalog, settings: &session.settings };
-        let wasmill_plan::Transient { plan, fields, access, limit } = planner.transient(query)?;
+        let wasmill_plan::Transient { plan, summary, fields, access, limit } =
+            planner.transient(query)?;
 
         let (owner, signal) = (new_owner(), Arc::<Signal>::default());
         let id = format!("transient_{}_{}", plan.inputs[0].source.name, owner.0 >> 1);
@@ -111,7 +115,8 @@ impl Engine {
         let job = Job::new(id.clone(), plan, session.settings.clone(), owner);
         let job = Job { starts, bounded: !follows, ..job };
 
-        let rows: Box<dyn Rows> = match access {
+        let summary = summary.map(|plan| Job { plan, owner: new_owner(), ..job.clone() });
+        let mut rows: Box<dyn Rows> = match access {
             Access::Follow | Access::Scan => Box::new(TopicRows::open(services, job, &signal)?),
             Access::Lookup(table, ranges) => {
                 let keeper = match state.maker(&table.name) {
@@ -126,6 +131,9 @@ impl Engine {
                 Box::new(TableRows::new(keeper, services, job, &ranges)?)
             }
         };
+        if let Some(job) = summary {
+            rows = Box::new(Summary::new(rows, services, job)?);
+        }
         Ok(Cursor { id, fields, follows, rows, signal, allowed: limit.unwrap_or(u64::MAX) })
     }
 }

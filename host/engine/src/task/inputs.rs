@@ -220,7 +220,7 @@ impl Inputs {
     fn ends_can_mislead(&self) -> bool {
         let (Job { id, plan, bounded, .. }, feeds) = (&*self.job, &self.services.feeds);
         // Rows that only go to a client are better early than in order.
-        let order_matters = || plan.root.has_windows() || feeds.any(|feed| feed.id == *id);
+        let order_matters = || plan.root.needs_time_order() || feeds.any(|feed| feed.id == *id);
         let is_fed = || feeds.any(|feed| feed.sink.topic == plan.inputs[0].source.topic);
         !bounded && (plan.inputs.len() > 1 || self.lanes.len() > 1 && is_fed() && order_matters())
     }
@@ -240,7 +240,10 @@ impl Inputs {
         for (at, lane) in self.lanes.iter().enumerate() {
             match lane.head() {
                 // On a tie a table's row goes first, so that the stream's row of that time finds it.
-                Some(head) => heads.push(Reverse((head.time, !lane.is_table, at))),
+                Some(head) => {
+                    let feeds_table = self.job.plan.inputs[lane.input].feeds_table;
+                    heads.push(Reverse((head.time, !feeds_table, at)));
+                }
                 None if self.is_done(lane) => some_empty = true,
                 None => return order,
             }

@@ -2,15 +2,28 @@
 
 use std::ops::Range;
 
+use jiff::tz::TimeZone;
 use wasmill_state::{Slot, Space, Store, Timers};
-use wasmill_types::row::{self, Packed, decode_i64, encode_i64};
+use wasmill_types::RowKind;
+use wasmill_types::row::{self, Packed};
 
 use super::fold::{Action, Move};
+use super::grid::{Even, Grid, Zoned};
 use super::{Bounds, Grouping, Moves, Rows};
 use crate::{CLOSED_PER_STEP, Error, Step};
 
 /// One state for each group, under the group's columns.
-pub(super) struct Unwindowed(pub(super) Space);
+pub(super) struct Unwindowed {
+    states: Space,
+    /// The groups that have expired since the last flush. No later row has the same state.
+    expired: Vec<(Slot, Bounds)>,
+}
+
+impl Unwindowed {
+    pub(super) fn new(states: Space) -> Self {
+        Self { states, expired: Vec::new() }
+    }
+}
 
 impl Grouping for Unwindowed {
     fn plan(
@@ -19,40 +32,52 @@ impl Grouping for Unwindowed {
         range: Range<usize>,
         store: &mut Store,
     ) -> Result<Moves, Error> {
+        let range = range.filter(|&row| rows.counts[row] || rows.ends_life(row));
         let mut keys = Packed::default();
-        rows.counted(range.clone())
-            .for_each(|row| keys.push_with(|key| row::encode(&rows.group, row, key)));
-        let slots = store.load(self.0, keys.iter())?;
-        let add = |(slot, row)| Move::new(slot, Action::Add, row, Bounds::default());
-        rows.with_args(slots.into_iter().zip(rows.counted(range)).map(add).collect(), Vec::new())
+        range.clone().for_each(|row| keys.push_with(|key| row::encode(&rows.group, row, key)));
+        let slots = store.load(self.states, keys.iter())?;
+        let next = |(slot, row): (Slot, usize)| {
+            if rows.counts[row] {
+                return Move::new(slot, Action::Add, row, Bounds::default());
+            }
+            let end = [rows.batch.stamps[row].time; 2];
+            self.expired.push((slot, end));
+            Move { shows: Some(RowKind::Filtered), ..Move::new(slot, Action::Keep, row, end) }
+        };
+        rows.with_args(slots.into_iter().zip(range).map(next).collect(), Vec::new())
+    }
+
+    fn close(&mut self, _: &mut Step) -> Result<Vec<(Slot, Bounds)>, Error> {
+        Ok(std::mem::take(&mut self.expired))
     }
 }
 
-/// A window's state is under its end and then the group's columns, so states sort as they close.
-pub(super) const KEY_OFFSET: usize = size_of::<i64>();
-
-/// Hopping windows, of which tumbling ones are those that advance by their size.
-pub(super) struct Hopping {
+/// Hopping windows, of which tumbling ones are those that advance by their size. A window's state is
+/// under its end and then the group's columns, so states sort as they close.
+struct Hopping<G> {
     states: Space,
     ends: Timers,
-    size: i64,
-    advance: i64,
+    grid: G,
+    overlap: usize,
     grace: i64,
 }
 
-impl Hopping {
-    pub(super) fn new(states: Space, size: i64, advance: i64, grace: i64) -> Self {
-        Self { states, ends: Timers::new(states), size, advance, grace }
-    }
-
-    /// The starts of the windows that hold `time`, as a range to step through. None is before 1970.
-    fn starts(&self, time: i64) -> Range<i64> {
-        let first = (time - (self.size - self.advance)).max(0) / self.advance * self.advance;
-        first..time.min(i64::MAX - self.size) + 1
+/// The grouping into such windows, and where in a state's key the group's columns start.
+pub(super) fn windows(
+    states: Space,
+    [size, advance]: [i64; 2],
+    zone: &Option<TimeZone>,
+    grace: i64,
+) -> (Box<dyn Grouping>, usize) {
+    let (ends, overlap) = (Timers::new(states), (size as u64).div_ceil(advance as u64) as usize);
+    let grid = Even { size, advance };
+    match zone.clone().map(|zone| Zoned::new(grid, zone)) {
+        Some(grid) => (Box::new(Hopping { states, ends, grid, overlap, grace }), Zoned::BYTES),
+        None => (Box::new(Hopping { states, ends, grid, overlap, grace }), Even::BYTES),
     }
 }
 
-impl Grouping for Hopping {
+impl<G: Grid> Grouping for Hopping<G> {
     fn plan(
         &mut self,
         rows: &Rows,
@@ -63,18 +88,15 @@ impl Grouping for Hopping {
         let mut places = Vec::with_capacity(range.len());
         for row in rows.counted(range) {
             let (ended, before) = (rows.now(row).saturating_sub(self.grace), places.len());
-            let Range { mut start, end: last } = self.starts(rows.batch.stamps[row].time);
-            while start < last {
-                let end = start + self.size;
+            self.grid.each(rows.batch.stamps[row].time, |window @ [_, end]| {
                 if end > ended {
                     keys.push_with(|key| {
-                        encode_i64(end, key);
+                        G::encode(window, key);
                         row::encode(&rows.group, row, key);
                     });
-                    places.push((row, [start, end]));
+                    places.push((row, window));
                 }
-                start += self.advance;
-            }
+            });
             if places.len() == before {
                 late.push(row);
             }
@@ -95,11 +117,10 @@ impl Grouping for Hopping {
     }
 
     fn bounds(&mut self, state: Slot, store: &mut Store) -> Result<Bounds, Error> {
-        let end = decode_i64(&mut store.key(state))?;
-        Ok([end - self.size, end])
+        Ok(self.grid.decode(store.key(state))?)
     }
 
     fn moves_per_row(&self) -> usize {
-        (self.size as u64).div_ceil(self.advance as u64) as usize
+        self.overlap
     }
 }

@@ -2,15 +2,16 @@
 //!
 //! A group's stored value is its latest event time, then each function's state with its length.
 
-use std::ops::Range;
-
-use wasmill_plan::Aggregate;
-use wasmill_sandbox::{self as sandbox, AggregateInstance, Sandbox};
-use wasmill_state::Slot;
+use wasmill_plan::{Aggregate, Application};
+use wasmill_sandbox as sandbox;
+use wasmill_state::{Slot, Space, Store};
 use wasmill_types::row::{self, Packed, decode_i64, decode_sized, encode_i64, encode_sized};
 use wasmill_types::{ArrayRef, Batch, ColumnBuilder, RowKind, SqlType, Stamp, arrow_type};
 
-use super::{Bounds, MOVES_PER_CALL};
+use super::function::{Function, Work};
+use super::{Bounds, MOVES_PER_CALL, Moves};
+use crate::operator::Builder;
+use crate::undo::Undo;
 use crate::{Error, Step};
 
 /// One thing done to one group's state.
@@ -55,9 +56,29 @@ pub(super) struct Failure {
     pub(super) cause: String,
 }
 
+impl Failure {
+    /// Rejects the row whose move it is, and returns its position. If the move does anything but add
+    /// that row, the query cannot go on.
+    pub(super) fn reject(
+        self,
+        moves: &[Move],
+        stamps: &[Stamp],
+        step: &mut Step,
+    ) -> Result<usize, Error> {
+        let Move { row, action, .. } = moves[self.at];
+        let stamp = &stamps[row as usize];
+        if action != Action::Add {
+            return Err(Error::Aggregate(self.cause, stamp.origin));
+        }
+        step.reject(stamp, self.cause);
+        Ok(row as usize)
+    }
+}
+
 pub(super) struct Folder {
-    /// Each function, with the place of its arguments among all of them.
-    functions: Vec<(AggregateInstance, Range<usize>)>,
+    functions: Vec<Function>,
+    /// What the functions keep beside the states.
+    annex: Space,
     arg_types: Vec<SqlType>,
     group_types: Vec<SqlType>,
     /// Where in a state's key the group's columns start.
@@ -83,28 +104,49 @@ enum Fate {
 }
 
 impl Folder {
+    /// A folder whose rows are the results of `calls`. It `retracts` if its moves take rows back.
     pub(super) fn new(
-        plan: &Aggregate,
-        key_offset: usize,
-        sandbox: &Sandbox,
+        calls: &[Application],
+        retracts: bool,
+        builder: &mut Builder,
     ) -> Result<Self, Error> {
         let (mut functions, mut arg_types) = (Vec::new(), Vec::new());
-        for applied in &plan.calls {
-            let first = arg_types.len();
-            arg_types.extend(applied.args.iter().map(|arg| arg.ty.clone()));
-            functions.push((sandbox.aggregate(&applied.call)?, first..arg_types.len()));
+        for (number, applied) in calls.iter().enumerate() {
+            functions.push(Function::new(
+                applied,
+                (number, arg_types.len()),
+                retracts,
+                builder.sandbox,
+            )?);
+            arg_types.extend(applied.expressions().map(|arg| arg.ty.clone()));
         }
-        let group_types = plan.group.iter().map(|expr| expr.ty.clone()).collect();
-        let windowed = plan.window.is_some();
         Ok(Self {
             functions,
+            annex: builder.space(),
             arg_types,
-            group_types,
-            key_offset,
-            windowed,
+            group_types: Vec::new(),
+            key_offset: 0,
+            windowed: false,
             positions: Vec::new(),
             bytes_copied: 0,
         })
+    }
+
+    /// Has its rows start with their group and window.
+    pub(super) fn with_keys(self, plan: &Aggregate, key_offset: usize) -> Self {
+        let group_types = plan.group.iter().map(|expr| expr.ty.clone()).collect();
+        Self { group_types, key_offset, windowed: plan.window.is_some(), ..self }
+    }
+
+    /// Whether a move must come with its row's number in the group.
+    pub(super) fn needs_numbers(&self) -> bool {
+        self.functions.iter().any(Function::needs_numbers)
+    }
+
+    /// Deletes a group.
+    pub(super) fn forget(&self, slot: Slot, store: &mut Store) -> Result<(), Error> {
+        store.delete(slot);
+        self.functions.iter().try_for_each(|function| function.forget(slot, store, self.annex))
     }
 
     /// How many bytes of state the last call took to the functions.
@@ -124,8 +166,8 @@ impl Folder {
                 (0..).zip(reports).map(|(row, &(report, stamp))| (Move { row, ..report }, stamp));
             let (moves, stamps): (Vec<_>, Vec<_>) = numbered.unzip();
             let unused = |ty| arrow_array::new_null_array(&arrow_type(ty), moves.len());
-            let args: Vec<_> = self.arg_types.iter().map(unused).collect();
-            let rows = self.fold(&moves, &args, &stamps, step)?;
+            let args = self.arg_types.iter().map(unused).collect();
+            let rows = self.fold(&Moves { moves, args, ..Moves::default() }, &stamps, step)?;
             let fatal = |Failure { at, cause }| Error::Aggregate(cause, stamps[at].origin);
             batches.extend(rows.map_err(fatal)?);
         }
@@ -136,8 +178,7 @@ impl Folder {
     /// Makes all the moves and returns the rows that they emit, or makes none.
     pub(super) fn fold(
         &mut self,
-        moves: &[Move],
-        args: &[ArrayRef],
+        Moves { moves, args, numbers, .. }: &Moves,
         stamps: &[Stamp],
         step: &mut Step,
     ) -> Result<Result<Option<Batch>, Failure>, Error> {
@@ -159,14 +200,18 @@ impl Folder {
         self.bytes_copied = states.iter().map(Packed::bytes).sum();
 
         let (mut folded, mut failures, mut errors) = (Vec::new(), Vec::new(), Vec::new());
-        for ((function, own), states) in self.functions.iter_mut().zip(&states) {
-            match function.call(states, &steps, &args[own.clone()], &mut errors)? {
+        let (slots, mut undo) =
+            (Vec::from_iter(groups.iter().map(|group| group.slot)), Undo::default());
+        let work = Work { slots: &slots, steps: &steps, args, numbers };
+        for (function, states) in self.functions.iter_mut().zip(&states) {
+            match function.call(&work, states, (step.store, self.annex, &mut undo), &mut errors)? {
                 Ok(done) => folded.push(done),
                 Err(failure) => failures.push(failure),
             }
         }
         // Only the earliest failure is sure: the later ones may be due to that row.
         if let Some(first) = failures.into_iter().min_by_key(|failure| failure.row) {
+            undo.take_back(step.store);
             return Ok(Err(Failure { at: first.row, cause: first.cause }));
         }
         for error in
@@ -264,7 +309,7 @@ fn advance(
             (group.time, group.fate) = (group.time.max(time), Fate::Changed);
         }
         if let Some(kind) = next.shows.filter(|_| next.emit) {
-            // A session that has been merged away has no time left but its end.
+            // A group that has expired or been merged away has no time left but its end.
             let time = if kind == RowKind::Value { group.time } else { next.window[1] };
             emitted.push(Stamp { time, kind, ..*stamp });
         }

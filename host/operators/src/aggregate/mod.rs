@@ -3,27 +3,40 @@
 //! A [`Grouping`] turns rows into [`Move`]s: which state each row is added to, taken from or merged
 //! with. The [`Folder`] has each function make all those moves in one call.
 
+mod attempts;
 mod changed;
+mod distinct;
 mod fixed;
 mod fold;
-mod refresh;
+mod frames;
+mod function;
+mod grid;
+mod members;
+mod over;
 mod session;
 mod table;
+mod tree;
 mod versions;
 
 use std::ops::Range;
 
-use wasmill_plan::{Aggregate, Cadence, SourceKind, WindowShape};
-use wasmill_state::{Slot, Store};
-use wasmill_types::{ArrayRef, Batch, ColumnView, Origin, Stamp};
+use wasmill_plan::expr::Expr;
+use wasmill_plan::{Aggregate, Application, Cadence, Empty, SourceKind, Window, WindowShape};
+use wasmill_state::{Slot, Space, Store};
+use wasmill_types::row::Packed;
+use wasmill_types::{ArrayRef, Batch, ColumnView, Origin, RowKind, Stamp};
 
+use self::attempts::Attempts;
 use self::changed::Changed;
-use self::fold::{Action, Failure, Folder, Move};
-use self::refresh::Refresh;
+use self::fold::{Folder, Move};
+use self::members::Members;
+pub(crate) use self::over::Over;
 use self::versions::{Before, Versions};
 use crate::computed::Computed;
 use crate::held::Held;
+use crate::keyed::Keyed;
 use crate::operator::Builder;
+use crate::refresh::Refresh;
 use crate::{Error, Operator, Step, has_key};
 
 /// How many moves one call may carry, when a row makes many and the states are small.
@@ -51,6 +64,8 @@ struct Moves {
     moves: Vec<Move>,
     /// One row of arguments for each move.
     args: Vec<ArrayRef>,
+    /// For each move, its row's number in the group, if the folder needs that.
+    numbers: Vec<i64>,
     /// The rows that came too late for every window.
     late: Vec<usize>,
 }
@@ -69,8 +84,8 @@ trait Grouping: Send {
         Ok(())
     }
 
-    /// Forgets some of the windows that have closed by the step's watermark, and returns their
-    /// states in the order of their ends.
+    /// Forgets some of the groups that have ended, such as windows that have closed by the step's
+    /// watermark, and returns their states in the order of their ends.
     fn close(&mut self, _: &mut Step) -> Result<Vec<(Slot, Bounds)>, Error> {
         Ok(Vec::new())
     }
@@ -86,54 +101,61 @@ trait Grouping: Send {
     }
 }
 
+/// What the functions are called with, one function after another.
+fn arguments(calls: &[Application]) -> impl Iterator<Item = &Expr> {
+    calls.iter().flat_map(Application::expressions)
+}
+
+/// How a stream is grouped, and where in a state's key the group's columns start.
+fn of_stream(
+    window: Option<&Window>,
+    states: Space,
+    builder: &mut Builder,
+) -> (Box<dyn Grouping>, usize) {
+    let Some(&Window { shape, ref zone, grace }) = window else {
+        return (Box::new(fixed::Unwindowed::new(states)), 0);
+    };
+    match shape {
+        WindowShape::Tumbling { size } => fixed::windows(states, [size, size], zone, grace),
+        WindowShape::Hopping { size, advance } => {
+            fixed::windows(states, [size, advance], zone, grace)
+        }
+        WindowShape::Session { gap } => {
+            let spaces = [states, builder.space(), builder.space()];
+            (Box::new(session::Sessions::new(spaces, gap, grace)), 0)
+        }
+    }
+}
+
 pub(crate) fn build(plan: &Aggregate, builder: &mut Builder) -> Result<Box<dyn Operator>, Error> {
-    let input = builder.build(&plan.input)?;
-    let args = || plan.calls.iter().flat_map(|applied| &applied.args);
-    let states = builder.space();
-    let (grouping, key_offset): (Box<dyn Grouping>, _) =
-        match plan.window.map(|w| (w.shape, w.grace)) {
-            None if plan.input.kind == SourceKind::Table => {
-                let types = args().map(|arg| arg.ty.clone()).collect();
-                (
-                    Box::new(table::Retracting::new(
-                        states,
-                        builder.space(),
-                        plan.input.key.clone(),
-                        types,
-                    )),
-                    0,
-                )
-            }
-            None => (Box::new(fixed::Unwindowed(states)), 0),
-            Some((WindowShape::Tumbling { size }, grace)) => {
-                (Box::new(fixed::Hopping::new(states, size, size, grace)), fixed::KEY_OFFSET)
-            }
-            Some((WindowShape::Hopping { size, advance }, grace)) => {
-                (Box::new(fixed::Hopping::new(states, size, advance, grace)), fixed::KEY_OFFSET)
-            }
-            Some((WindowShape::Session { gap }, grace)) => (
-                Box::new(session::Sessions::new(
-                    [states, builder.space(), builder.space()],
-                    gap,
-                    grace,
-                )),
-                0,
-            ),
-        };
+    let (input, states) = (builder.build(&plan.input)?, builder.space());
+    let retracts = plan.input.kind == SourceKind::Table;
+    let folder = Folder::new(&plan.calls, retracts, builder)?;
+    let (grouping, key_offset) = if retracts {
+        let forgets = plan.empty == Empty::Forgotten;
+        let members =
+            (forgets || folder.needs_numbers()).then(|| Members::new(builder.space(), forgets));
+        let types = arguments(&plan.calls).map(|arg| arg.ty.clone()).collect();
+        let rows = Keyed::new(&plan.input, plan.input.closes_after(&plan.group), builder.space());
+        (Box::new(table::Retracting::new(states, rows, types, members)) as _, 0)
+    } else {
+        of_stream(plan.window.as_ref(), states, builder)
+    };
     Ok(Box::new(Aggregator {
         input,
         group: Computed::new(&plan.group, builder.sandbox)?,
-        args: Computed::new(args(), builder.sandbox)?,
+        life: plan.input.life(),
+        args: Computed::new(arguments(&plan.calls), builder.sandbox)?,
         grouping,
-        folder: Folder::new(plan, key_offset, builder.sandbox)?,
+        folder: folder.with_keys(plan, key_offset),
         refresh: Refresh {
             progress: builder.space(),
             states,
             // A query of tables reads them again instead, and final results are final.
-            revision: Some(builder.revision).filter(|_| {
-                plan.input.kind == SourceKind::Stream && plan.cadence != Cadence::Final
-            }),
+            revision: Some(builder.revision)
+                .filter(|_| !retracts && plan.cadence != Cadence::Final),
         },
+        gives_empty: plan.empty == Empty::Given,
         cadence: plan.cadence,
         versions: match plan.cadence {
             Cadence::EveryCommit(Some(interval)) => Some(Versions::new(plan, interval)),
@@ -149,10 +171,14 @@ pub(crate) fn build(plan: &Aggregate, builder: &mut Builder) -> Result<Box<dyn O
 struct Aggregator {
     input: Box<dyn Operator>,
     group: Computed,
+    /// The input's column that tells a group's lives apart, if groups expire.
+    life: Option<usize>,
     args: Computed,
     grouping: Box<dyn Grouping>,
     folder: Folder,
     refresh: Refresh,
+    /// Whether its only group has yet to be given, rows or no rows.
+    gives_empty: bool,
     cadence: Cadence,
     versions: Option<Versions>,
     waiting: Held,
@@ -185,7 +211,8 @@ impl Operator for Aggregator {
             let stamp = Stamp { origin: Origin::UNKNOWN, ..Stamp::default() };
             let report = |&(slot, window): &_| (Move::keep(slot, window), stamp);
             let mut stale = Vec::new();
-            for slot in self.refresh.next(step)? {
+            let only = std::mem::take(&mut self.gives_empty).then(|| self.only_group(step.store));
+            for slot in self.refresh.next(step)?.into_iter().chain(only.transpose()?) {
                 stale.push(report(&(slot, self.grouping.bounds(slot, step.store)?)));
             }
             outputs.extend(self.folder.report(stale, step)?);
@@ -195,7 +222,7 @@ impl Operator for Aggregator {
             if self.cadence == Cadence::Final {
                 outputs.extend(self.folder.report(closed.iter().map(report).collect(), step)?);
             }
-            closed.into_iter().for_each(|(slot, _)| step.store.delete(slot));
+            closed.into_iter().try_for_each(|(slot, _)| self.folder.forget(slot, step.store))?;
         }
         step.held_bytes += self.waiting.bytes() + self.changed.bytes();
         Ok(Batch::concat(outputs)?)
@@ -209,6 +236,13 @@ impl Aggregator {
             && rows * (ROW_WEIGHT + self.output_per_row) < self.folder.bytes_copied()
     }
 
+    /// The state of the group, where that is made of constants.
+    fn only_group(&mut self, store: &mut Store) -> Result<Slot, Error> {
+        let row = Batch { columns: Vec::new(), stamps: vec![Stamp::default()] };
+        let group = self.group.evaluate(&row, &mut Vec::new())?;
+        Ok(store.load_one(self.refresh.states, Packed::rows(&ColumnView::all(&group), 1).get(0))?)
+    }
+
     fn fold(
         &mut self,
         batch: &Batch,
@@ -217,7 +251,7 @@ impl Aggregator {
     ) -> Result<(), Error> {
         let mut counts: Vec<bool> = batch.stamps.iter().map(Stamp::has_value).collect();
         let mut errors = Vec::new();
-        let group = self.group.evaluate(batch, &mut errors)?;
+        let mut group = self.group.evaluate(batch, &mut errors)?;
         errors.iter().for_each(|error| counts[error.row] = false);
         let args = self.args.evaluate(batch, &mut errors)?;
         step.reject_rows(&batch.stamps, errors);
@@ -229,18 +263,14 @@ impl Aggregator {
                 }
             }
         }
+        group.extend(self.life.map(|at| batch.columns[at].clone()));
         let mut rows =
             Rows { batch, group: ColumnView::all(&group), args, counts, closed: self.closed };
 
-        // A row that fails is rejected, and the rows before it are tried again. The size then grows
-        // back, so that many failures cost no more than a few passes over the batch. If those rows
-        // fail too, the function is not repeatable, and only halving keeps to that bound.
         let most = MOVES_PER_CALL.max(self.folder.bytes_copied() / ROW_WEIGHT);
-        let most = most.div_ceil(self.grouping.moves_per_row());
-        let (mut start, mut size, mut is_retry) = (0, most, false);
-        while start < batch.len() {
-            let end = batch.len().min(start + size);
-            let mut planned = self.grouping.plan(&rows, start..end, step.store)?;
+        let mut attempts = Attempts::new(batch.len(), most.div_ceil(self.grouping.moves_per_row()));
+        while let Some(range) = attempts.range() {
+            let mut planned = self.grouping.plan(&rows, range, step.store)?;
             if self.cadence == Cadence::EveryUpdate {
                 planned.moves.iter_mut().for_each(|next| next.emit = next.shows.is_some());
             } else if let Some(versions) = &mut self.versions {
@@ -250,12 +280,12 @@ impl Aggregator {
                         outputs.extend(self.folder.report(reports.collect(), step)?);
                     }
                     Before::CutAt(row) => {
-                        size = row - start;
+                        attempts.cut_at(row);
                         continue;
                     }
                 }
             }
-            match self.folder.fold(&planned.moves, &planned.args, &batch.stamps, step)? {
+            match self.folder.fold(&planned, &batch.stamps, step)? {
                 Ok(emitted) => {
                     self.grouping.confirm(step.store)?;
                     outputs.extend(emitted);
@@ -268,17 +298,12 @@ impl Aggregator {
                             "the record is late: its window has closed",
                         );
                     }
-                    (start, size, is_retry) = (end, most.min(size * 2), false);
+                    attempts.succeeded();
                 }
-                Err(Failure { at, cause }) => {
-                    let Move { row, action, .. } = planned.moves[at];
-                    if action != Action::Add {
-                        return Err(Error::Aggregate(cause, batch.stamps[row as usize].origin));
-                    }
-                    step.reject(&batch.stamps[row as usize], cause);
-                    rows.counts[row as usize] = false;
-                    let longest = if is_retry { size.div_ceil(2) } else { size };
-                    (size, is_retry) = (longest.min(row as usize + 1 - start), true);
+                Err(failure) => {
+                    let row = failure.reject(&planned.moves, &batch.stamps, step)?;
+                    rows.counts[row] = false;
+                    attempts.failed_at(row);
                 }
             }
         }
@@ -290,6 +315,11 @@ impl Rows<'_> {
     /// The rows of `range` that count.
     fn counted(&self, range: Range<usize>) -> impl Iterator<Item = usize> {
         range.filter(|&row| self.counts[row])
+    }
+
+    /// Whether a stream's row says that its key has expired.
+    fn ends_life(&self, row: usize) -> bool {
+        self.batch.stamps[row].kind == RowKind::Filtered
     }
 
     /// The time against which a row's lateness is judged.
@@ -307,6 +337,6 @@ impl Rows<'_> {
             let take = |arg| arrow_select::take::take(arg, &rows, None);
             self.args.iter().map(|arg| take(arg)).collect::<Result<_, _>>()?
         };
-        Ok(Moves { moves, args, late })
+        Ok(Moves { moves, args, numbers: Vec::new(), late })
     }
 }

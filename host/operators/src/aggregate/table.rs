@@ -1,43 +1,49 @@
 //! Groups a table's rows, each of which takes back its key's last row.
 //!
-//! What a row added is stored under its key: its group, with its length, and its arguments. So a
-//! row is taken back exactly, even if the expressions would now give something else.
+//! What a row added is stored under its key: its group, with its length, its arguments, and its
+//! number if [`Members`] gives it one. So a row is taken back exactly, even if the expressions would
+//! now give something else.
 
 use std::ops::Range;
 
 use foldhash::HashMap;
 use wasmill_state::{Slot, Space, Store};
-use wasmill_types::row::{self, Packed, decode_sized, encode_sized};
+use wasmill_types::row::{self, Packed, decode_i64, decode_sized, encode_i64, encode_sized};
 use wasmill_types::{ColumnBuilder, ColumnView, Damaged, RowKind, SqlType};
 
 use super::fold::{Action, Move};
+use super::members::Members;
 use super::{Bounds, Grouping, Moves, Rows};
-use crate::Error;
+use crate::keyed::Keyed;
+use crate::{Error, Step};
 
 pub(super) struct Retracting {
     states: Space,
-    contributions: Space,
-    key: Vec<usize>,
+    contributions: Keyed,
     arg_types: Vec<SqlType>,
     /// What each row of the last plan adds, and for each key the position of the last of those.
     planned: Packed,
     latest: HashMap<Slot, Option<usize>>,
+    members: Option<Members>,
+    /// The number of each key's last row in that plan.
+    numbers: HashMap<Slot, i64>,
 }
 
 impl Retracting {
     pub(super) fn new(
         states: Space,
-        contributions: Space,
-        key: Vec<usize>,
+        contributions: Keyed,
         arg_types: Vec<SqlType>,
+        members: Option<Members>,
     ) -> Self {
         Self {
             states,
             contributions,
-            key,
             arg_types,
             planned: Packed::default(),
             latest: HashMap::default(),
+            members,
+            numbers: HashMap::default(),
         }
     }
 }
@@ -54,12 +60,10 @@ impl Grouping for Retracting {
         range: Range<usize>,
         store: &mut Store,
     ) -> Result<Moves, Error> {
-        let key = ColumnView::all(self.key.iter().map(|&at| &rows.batch.columns[at]));
         let args = ColumnView::all(&rows.args);
-        let (mut keys, mut group) = (Packed::default(), Vec::new());
+        let mut group = Vec::new();
         self.planned = Packed::default();
         for row in range.clone() {
-            keys.push_with(|out| row::encode(&key, row, out));
             group.clear();
             row::encode(&rows.group, row, &mut group);
             self.planned.push_with(|out| {
@@ -67,10 +71,10 @@ impl Grouping for Retracting {
                 row::encode(&args, row, out);
             });
         }
-        let slots = store.load(self.contributions, keys.iter())?;
+        let slots = self.contributions.load(rows.batch, range.clone(), store)?;
 
         self.latest.clear();
-        let (mut groups, mut actions) = (Packed::default(), Vec::new());
+        let (mut groups, mut actions, mut owners) = (Packed::default(), Vec::new(), Vec::new());
         let mut builders = ColumnBuilder::all(&self.arg_types);
         for (at, (row, slot)) in range.zip(slots).enumerate() {
             let new = rows.counts[row].then_some(at);
@@ -89,7 +93,21 @@ impl Grouping for Retracting {
                     groups.push(group);
                     row::decode(&mut args, &mut builders)?;
                     actions.push((action, row, shows));
+                    owners.push((slot, decode_i64(&mut args).unwrap_or(0)));
                 }
+            }
+        }
+
+        self.numbers.clear();
+        let mut numbers = Vec::new();
+        if let Some(members) = &mut self.members {
+            let moves = members.load(groups.iter(), store)?.into_iter().zip(&actions);
+            for ((group, &(action, ..)), (owner, stored)) in moves.zip(owners) {
+                let next = members.change(group, action == Action::Add, store)?;
+                numbers.push(match action {
+                    Action::Add => *self.numbers.entry(owner).insert_entry(next).get(),
+                    _ => self.numbers.remove(&owner).unwrap_or(stored),
+                });
             }
         }
 
@@ -101,6 +119,7 @@ impl Grouping for Retracting {
         Ok(Moves {
             moves: moves.collect(),
             args: ColumnBuilder::finish_all(&mut builders),
+            numbers,
             late: Vec::new(),
         })
     }
@@ -112,6 +131,25 @@ impl Grouping for Retracting {
                 None => store.delete(slot),
             }
         }
+        for (slot, number) in self.numbers.drain() {
+            store.update(slot, |stored| encode_i64(number, stored));
+        }
+        self.members.iter_mut().for_each(|members| members.confirm(store));
         Ok(())
+    }
+
+    fn close(&mut self, step: &mut Step) -> Result<Vec<(Slot, Bounds)>, Error> {
+        let mut groups = Vec::new();
+        for [_, contribution] in self.contributions.close(step)? {
+            groups.push(split(&contribution)?.0.to_vec());
+        }
+        groups.sort();
+        groups.dedup();
+        if let Some(members) = &mut self.members {
+            members.forget(&groups, step.store)?;
+            groups.extend(members.take_empty(step.store));
+        }
+        let states = step.store.load(self.states, groups.iter().map(Vec::as_slice))?;
+        Ok(states.into_iter().map(|state| (state, Bounds::default())).collect())
     }
 }

@@ -3,7 +3,7 @@
 
 use wasmill_plan::{Aggregate, Application, Interval};
 use wasmill_state::{Slot, Store};
-use wasmill_types::{Batch, SqlType, Stamp};
+use wasmill_types::{Batch, Stamp};
 
 use super::changed::Changed;
 use super::fold::Move;
@@ -43,7 +43,7 @@ pub(super) enum Before {
 
 impl Versions {
     pub(super) fn new(plan: &Aggregate, interval: Interval) -> Self {
-        let can_grow = plan.calls.iter().any(can_grow);
+        let can_grow = plan.calls.iter().any(Application::can_grow);
         Self { interval, can_grow, latest: Vec::new(), held: Held::default() }
     }
 
@@ -96,19 +96,15 @@ impl Versions {
             return Ok(Batch::default());
         }
         let rows = self.held.take()?;
-        if rows.stamps.is_sorted_by_key(|stamp| stamp.sequence) {
+        // A group expires before the row that starts it anew.
+        let turn = |stamp: &Stamp| (stamp.sequence, stamp.has_value());
+        if rows.stamps.is_sorted_by_key(turn) {
             return Ok(rows);
         }
         let mut order = Vec::from_iter(0..rows.len() as u32);
-        order.sort_by_key(|&row| rows.stamps[row as usize].sequence);
+        order.sort_by_key(|&row| turn(&rows.stamps[row as usize]));
         Ok(rows.take(order)?)
     }
-}
-
-/// Whether a function collects its arguments, rather than counting them or picking one.
-fn can_grow(Application { call, args }: &Application) -> bool {
-    call.returns.contains(&|ty| matches!(ty, SqlType::Array(_) | SqlType::Map(..)))
-        && args.iter().all(|arg| arg.ty != call.returns)
 }
 
 fn is_large(state: &[u8]) -> bool {

@@ -33,7 +33,9 @@ impl Matcher for ForeignKey {
         for (side, at, stamp) in in_order(sides) {
             let (row, foreign_key) = (sides[side].row(at), sides[side].keys.get(at));
             let right_slot = right_slots[side][at];
-            if side == RIGHT {
+            if side == RIGHT && sides[RIGHT].is_keyless(at) {
+                continue;
+            } else if side == RIGHT {
                 store_row(store, right_slot, stamp.time, row);
                 self.rejoin(store, foreign_key, row, stamp, pairs)?;
                 continue;

@@ -1,6 +1,7 @@
 //! `JOIN`: takes the rows of two sides in the order of their sequence numbers, and pairs them.
 
 mod buffer;
+mod condition;
 mod foreign_key;
 mod streams;
 mod tables;
@@ -10,6 +11,7 @@ use wasmill_state::{Slot, Store};
 use wasmill_types::row::{self, Packed, decode_i64, encode_i64};
 use wasmill_types::{ArrayRef, Batch, ColumnBuilder, ColumnView, Damaged, RowKind, Stamp};
 
+use self::condition::Condition;
 use crate::computed::Computed;
 use crate::operator::Builder;
 use crate::{Error, Operator, Step, encode_rows};
@@ -44,7 +46,11 @@ pub(crate) fn build(
     let sides = [side(&plan.left)?, side(&plan.right)?];
     let keeps = [JoinKind::Left, JoinKind::Right]
         .map(|kind| plan.kind == kind || plan.kind == JoinKind::Full);
-    let mut space = || builder.space();
+    let condition = plan
+        .condition
+        .as_ref()
+        .map(|it| Condition::new(it, Pairs::new(plan, node), builder.sandbox));
+    let (condition, mut space) = (condition.transpose()?, || builder.space());
     let matcher: Box<dyn Matcher> = match plan.strategy {
         Strategy::StreamTable => {
             Box::new(tables::StreamTable { table: space(), keeps_left: keeps[LEFT] })
@@ -56,12 +62,10 @@ pub(crate) fn build(
             keeps_left: keeps[LEFT],
         }),
         Strategy::StreamStream(within) => {
-            Box::new(streams::StreamStream::new(within, keeps, space))
+            Box::new(streams::StreamStream::new(within, keeps, condition, space))
         }
     };
-    let widths = [plan.left.node.types.len(), plan.right.node.types.len()];
-    let pairs = Pairs { builders: ColumnBuilder::all(&node.types), widths, stamps: Vec::new() };
-    Ok(Box::new(Joiner { sides, matcher, pairs }))
+    Ok(Box::new(Joiner { sides, matcher, pairs: Pairs::new(plan, node) }))
 }
 
 struct Joiner {
@@ -77,8 +81,7 @@ impl Operator for Joiner {
         if self.pairs.stamps.is_empty() {
             return Ok(Batch::default());
         }
-        let columns = ColumnBuilder::finish_all(&mut self.pairs.builders);
-        Ok(Batch { columns, stamps: std::mem::take(&mut self.pairs.stamps) })
+        Ok(self.pairs.take())
     }
 }
 
@@ -100,7 +103,7 @@ impl Side {
         step.reject_rows(&batch.stamps, errors);
         Ok(Arrivals {
             keys: Packed::rows(&ColumnView::all(&key), batch.len()),
-            joined_by: key.into_iter().next(),
+            joined_by: key,
             rows: Packed::rows(&ColumnView::all(&batch.columns), batch.len()),
             identity: self.identity.clone(),
             batch,
@@ -112,7 +115,7 @@ impl Side {
 #[derive(Default)]
 struct Arrivals {
     batch: Batch,
-    joined_by: Option<ArrayRef>,
+    joined_by: Vec<ArrayRef>,
     /// What each row is joined by, encoded.
     keys: Packed,
     /// Each row, encoded.
@@ -121,9 +124,9 @@ struct Arrivals {
 }
 
 impl Arrivals {
-    /// Whether the row is joined by NULL, which equals nothing.
+    /// Whether the row is joined by a NULL, which equals nothing.
     fn is_keyless(&self, row: usize) -> bool {
-        self.joined_by.as_ref().is_none_or(|column| column.is_null(row))
+        self.joined_by.iter().any(|column| column.is_null(row))
     }
 
     /// The row, unless it has no value.
@@ -142,7 +145,9 @@ fn in_order(sides: &[Arrivals; 2]) -> impl Iterator<Item = (usize, usize, Stamp)
     std::iter::from_fn(move || {
         let head =
             |side: usize| Some((side, next[side], *sides[side].batch.stamps.get(next[side])?));
-        let first = head(LEFT).into_iter().chain(head(RIGHT)).min_by_key(|head| head.2.sequence)?;
+        // A table's row expires before the row that shows that its time is up.
+        let turn = |head: &(_, _, Stamp)| (head.2.sequence, head.2.has_value());
+        let first = head(LEFT).into_iter().chain(head(RIGHT)).min_by_key(turn)?;
         next[first.0] += 1;
         Some(first)
     })
@@ -176,6 +181,16 @@ struct Pairs {
 }
 
 impl Pairs {
+    fn new(plan: &Join, node: &Node) -> Self {
+        let widths = [plan.left.node.types.len(), plan.right.node.types.len()];
+        Self { builders: ColumnBuilder::all(&node.types), widths, stamps: Vec::new() }
+    }
+
+    fn take(&mut self) -> Batch {
+        let columns = ColumnBuilder::finish_all(&mut self.builders);
+        Batch { columns, stamps: std::mem::take(&mut self.stamps) }
+    }
+
     /// Adds a row. A side that is missing is all NULL.
     fn push(
         &mut self,

@@ -8,6 +8,7 @@ use wasmill_types::row::{decode_i64, decode_sized, encode_i64, encode_sized, fix
 use wasmill_types::{Damaged, Origin, Stamp};
 
 use super::buffer::Buffer;
+use super::condition::Condition;
 use super::{Arrivals, KEYLESS, LEFT, Matcher, Pairs, RIGHT, in_order, oriented};
 use crate::{Error, Step};
 
@@ -22,6 +23,7 @@ pub(super) struct StreamStream {
     retention: i64,
     /// Whether each side's rows are kept when they find no partner.
     keeps: [bool; 2],
+    condition: Option<Condition>,
     /// With a grace period, such rows wait until no partner can come. Without, they go at once.
     waiting: Option<Waiting>,
     /// The watermark as of the last step.
@@ -30,7 +32,12 @@ pub(super) struct StreamStream {
 }
 
 impl StreamStream {
-    pub(super) fn new(within: Within, keeps: [bool; 2], mut space: impl FnMut() -> Space) -> Self {
+    pub(super) fn new(
+        within: Within,
+        keeps: [bool; 2],
+        condition: Option<Condition>,
+        mut space: impl FnMut() -> Space,
+    ) -> Self {
         let Within { before, after, grace } = within;
         let window = before.saturating_add(after);
         let buffers = [Buffer::new(window, &mut space), Buffer::new(window, &mut space)];
@@ -40,7 +47,16 @@ impl StreamStream {
             Waiting { space, timers: Timers::new(space), patience, due: BTreeMap::new() }
         });
         let retention = window.saturating_add(grace.unwrap_or(DEFAULT_GRACE));
-        Self { buffers, reach, retention, keeps, waiting, watermark: i64::MIN, sequence: 0 }
+        Self {
+            buffers,
+            reach,
+            retention,
+            keeps,
+            condition,
+            waiting,
+            watermark: i64::MIN,
+            sequence: 0,
+        }
     }
 
     /// For each row of a side: the head that it goes to, and those of its first and last partners.
@@ -95,20 +111,35 @@ impl Matcher for StreamStream {
                 let earliest = stamp.time.saturating_sub(self.reach[other]).max(horizon);
                 let times = earliest..=stamp.time.saturating_add(self.reach[side]);
                 let [own, first, last] = heads[side].each_ref().map(|heads| heads[at]);
-                for (time, partner) in self.buffers[other].find(step.store, [first, last], times)? {
-                    let stamp = Stamp { time: time.max(stamp.time), ..stamp };
-                    pairs.push(oriented(side, Some(row), Some(partner)), key, stamp)?;
-                    partners.push(time);
+                let mut found = self.buffers[other].find(step.store, [first, last], times)?;
+                let (pair, mut errors) =
+                    (|partner| oriented(side, Some(row), Some(partner)), Vec::new());
+                if let Some(condition) = &mut self.condition {
+                    condition.retain(
+                        &mut found,
+                        |&(_, partner)| pair(partner),
+                        key,
+                        &mut errors,
+                    )?;
                 }
+                for (time, partner) in found {
+                    pairs.push(
+                        pair(partner),
+                        key,
+                        Stamp { time: time.max(stamp.time), ..stamp },
+                    )?;
+                    partners.push((time, self.condition.as_ref().map(|_| partner.to_vec())));
+                }
+                errors.into_iter().take(1).for_each(|error| step.reject(&stamp, error.cause));
                 self.buffers[side].add(step.store, own, stamp.time, row)?;
             }
 
             match &mut self.waiting {
                 Some(waiting) if !partners.is_empty() && self.keeps[other] => {
                     partners.dedup();
-                    partners
-                        .iter()
-                        .try_for_each(|&time| waiting.cancel(other, time, key, step.store))?;
+                    partners.iter().try_for_each(|(time, row)| {
+                        waiting.cancel(other, *time, key, row.as_deref(), step.store)
+                    })?;
                 }
                 _ if !partners.is_empty() => {}
                 Some(waiting) if self.keeps[side] && !keyless => {
@@ -194,15 +225,27 @@ impl Waiting {
         Ok(())
     }
 
+    /// Ends the wait of the rows of this time and key: those that equal `row`, or else all.
     fn cancel(
         &mut self,
         side: usize,
         time: i64,
         key: &[u8],
+        row: Option<&[u8]>,
         store: &mut Store,
     ) -> Result<(), Error> {
         let slot = store.load_one(self.space, &self.entry(side, time, key).1)?;
-        store.delete(slot);
+        let (mut rows, mut others) = (row.and(store.get(slot)).unwrap_or_default(), Vec::new());
+        while !rows.is_empty() {
+            let whole = rows;
+            if Some(read_row(&mut rows)?.1) != row {
+                others.extend_from_slice(&whole[..whole.len() - rows.len()]);
+            }
+        }
+        match others.is_empty() {
+            true => store.delete(slot),
+            false => store.set(slot, &others),
+        }
         Ok(())
     }
 
@@ -223,18 +266,24 @@ impl Waiting {
             let time = deadline - self.patience.get(side as usize).ok_or(Damaged)?;
             let rows = &mut store.get(slot).unwrap_or_default();
             while !rows.is_empty() {
-                let origin = Origin {
-                    input: u16::from_le_bytes(fixed(rows)?),
-                    partition: i32::from_le_bytes(fixed(rows)?),
-                    offset: i64::from_le_bytes(fixed(rows)?),
-                };
+                let (origin, row) = read_row(rows)?;
                 let stamp =
                     Stamp { time, partition_time: time, sequence, origin, ..Stamp::default() };
-                pairs.push(oriented(side.into(), Some(decode_sized(rows)?), None), key, stamp)?;
+                pairs.push(oriented(side.into(), Some(row), None), key, stamp)?;
             }
             store.delete(slot);
             first.remove();
         }
         Ok(())
     }
+}
+
+/// Reads a waiting row's origin and columns from the front of `rows`.
+fn read_row<'a>(rows: &mut &'a [u8]) -> Result<(Origin, &'a [u8]), Damaged> {
+    let origin = Origin {
+        input: u16::from_le_bytes(fixed(rows)?),
+        partition: i32::from_le_bytes(fixed(rows)?),
+        offset: i64::from_le_bytes(fixed(rows)?),
+    };
+    Ok((origin, decode_sized(rows)?))
 }

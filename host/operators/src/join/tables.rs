@@ -27,7 +27,12 @@ impl Matcher for StreamTable {
         for (side, at, stamp) in in_order(sides) {
             let (row, slot) = (sides[side].row(at), slots[side][at]);
             if side == RIGHT {
-                store_row(step.store, slot, stamp.time, row);
+                store_row(
+                    step.store,
+                    slot,
+                    stamp.time,
+                    row.filter(|_| !sides[RIGHT].is_keyless(at)),
+                );
             } else if row.is_some() {
                 let found = stored_row(step.store, slot)?.map(|(_, row)| row);
                 if found.is_some() || self.keeps_left {
@@ -62,6 +67,9 @@ impl Matcher for TableTable {
         }
         for (side, at, stamp) in in_order(sides) {
             let (row, key) = (sides[side].row(at), sides[side].keys.get(at));
+            if sides[side].is_keyless(at) && !self.keeps[side] {
+                continue;
+            }
             let own = slots[side][side][at];
             let existed = step.store.get(own).is_some();
             store_row(step.store, own, stamp.time, row);

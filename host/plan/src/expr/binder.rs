@@ -158,6 +158,7 @@ impl Context<'_> {
             }
             Syntax::Cast(value, ty) => self.cast(value, ty, span),
             Syntax::Call { name, args } => self.call(name, args),
+            Syntax::Analytic(call) => Err(self.misplaced(call)),
             Syntax::Subscript(value, index) => self.subscript(value, index),
             Syntax::Field(value, name) => self.field(value, name),
             Syntax::Array(items) => self.array(items, span),

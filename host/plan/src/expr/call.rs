@@ -8,7 +8,7 @@ use super::binder::{Context, Result, Term};
 use super::coerce::or_null;
 use super::types::limited;
 use super::{Expr, HOST_FORMS, Operation};
-use crate::names::WINDOW_BOUNDS;
+use crate::names::{OVER_ONLY, WINDOW_BOUNDS};
 
 /// Words that, given for a parameter named `unit`, stand for themselves as strings.
 const TIME_UNITS: [&str; 5] = ["MILLISECONDS", "SECONDS", "MINUTES", "HOURS", "DAYS"];
@@ -43,6 +43,22 @@ impl Context<'_> {
         Err(Error::new(name.span, format!("the {kind} function {name} cannot be used here")))
     }
 
+    /// The error for a call with `DISTINCT`, `FILTER` or `OVER` that no scope has claimed.
+    pub(super) fn misplaced(&self, call: &ast::Analytic) -> Error {
+        let name = &call.name;
+        let message = match self.binder.functions.get(&name.text).map(|function| function.kind) {
+            _ if call.over.is_some() => {
+                return Error::new(name.span, "OVER cannot be used here")
+                    .with_hint("it can stand in the select list and in QUALIFY");
+            }
+            Some(FunctionKind::Aggregate) => {
+                format!("the aggregate function {name} cannot be used here")
+            }
+            _ => format!("DISTINCT and FILTER are for aggregate functions, and {name} is not one"),
+        };
+        Error::new(name.span, message)
+    }
+
     pub(super) fn resolve_call(
         &mut self,
         name: &ast::Name,
@@ -56,6 +72,9 @@ impl Context<'_> {
             if !full.is_empty() {
                 return Error::new(name.span, format!("several packages have a function {name}"))
                     .with_hint(format!("write {}", full.join(" or ")));
+            } else if OVER_ONLY.contains(&name.text.as_str()) {
+                return Error::new(name.span, format!("{name} needs OVER"))
+                    .with_hint("add OVER (PARTITION BY … ORDER BY …)");
             } else if WINDOW_BOUNDS.contains(&name.text.as_str()) {
                 return error.with_hint(format!("that is an old spelling: write {name} alone"));
             }

@@ -157,10 +157,32 @@ impl Expr {
         !reads_columns && !self.calls().iter().any(|call| call.is_volatile())
     }
 
+    pub(crate) fn big_int(number: i64) -> Self {
+        Self::literal(Value::BigInt(number), SqlType::BigInt)
+    }
+
+    /// Arithmetic on this BIGINT and another.
+    pub(crate) fn with(self, operator: Arithmetic, other: Self) -> Self {
+        Self::apply(Operation::Arithmetic(operator), vec![self, other], SqlType::BigInt)
+    }
+
     /// This BIGINT plus a number.
     pub(crate) fn plus(self, number: i64) -> Self {
-        let operands = vec![self, Self::literal(Value::BigInt(number), SqlType::BigInt)];
-        Self::apply(Operation::Arithmetic(Arithmetic::Add), operands, SqlType::BigInt)
+        self.with(Arithmetic::Add, Self::big_int(number))
+    }
+
+    /// This value where `condition` is TRUE, and otherwise NULL.
+    pub(crate) fn only_if(self, condition: Self) -> Self {
+        let ty = self.ty.clone();
+        Self::apply(Operation::Case, vec![condition, self], ty)
+    }
+
+    /// Whether all these conditions are TRUE, unless there are none.
+    pub(crate) fn all(mut conditions: Vec<Self>) -> Option<Self> {
+        match conditions.len() {
+            0 | 1 => conditions.pop(),
+            _ => Some(Self::boolean(ExprKind::And(conditions))),
+        }
     }
 
     /// A field of this struct.

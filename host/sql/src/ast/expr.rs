@@ -2,7 +2,7 @@
 
 use wasmill_types::Value;
 
-use super::{Name, Span, Type};
+use super::{Name, Ordering, Span, Type};
 
 #[derive(Clone, Debug)]
 pub struct Expr {
@@ -54,6 +54,8 @@ pub enum ExprKind {
         name: Name,
         args: Vec<Expr>,
     },
+    /// A call with `DISTINCT`, `FILTER` or `OVER`.
+    Analytic(Box<Analytic>),
     Lambda {
         params: Vec<Name>,
         body: Box<Expr>,
@@ -65,6 +67,40 @@ pub enum ExprKind {
     Array(Vec<Expr>),
     Map(Vec<(Expr, Expr)>),
     Struct(Vec<(Name, Expr)>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Analytic {
+    pub name: Name,
+    pub args: Vec<Expr>,
+    pub distinct: bool,
+    pub filter: Option<Expr>,
+    pub over: Option<Over>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Over {
+    pub partition_by: Vec<Expr>,
+    pub order_by: Vec<Ordering>,
+    pub frame: Option<Frame>,
+    pub span: Span,
+}
+
+/// The rows of a partition that are from `farthest` to `nearest` before the current one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Frame {
+    pub unit: FrameUnit,
+    /// `None` is `UNBOUNDED PRECEDING`.
+    pub farthest: Option<i64>,
+    /// 0 is `CURRENT ROW`.
+    pub nearest: i64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FrameUnit {
+    Rows,
+    /// `RANGE`.
+    Milliseconds,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -125,8 +161,33 @@ impl Expr {
                 operand.as_deref().into_iter().chain(branches).chain(otherwise.as_deref()).collect()
             }
             ExprKind::Call { args: items, .. } | ExprKind::Array(items) => items.iter().collect(),
+            ExprKind::Analytic(call) => {
+                let over = call.over.iter().flat_map(|over| {
+                    over.partition_by.iter().chain(over.order_by.iter().map(|term| &term.expr))
+                });
+                call.args.iter().chain(&call.filter).chain(over).collect()
+            }
             ExprKind::Map(entries) => entries.iter().flat_map(|(k, v)| [k, v]).collect(),
             ExprKind::Struct(fields) => fields.iter().map(|(_, value)| value).collect(),
+        }
+    }
+
+    /// The function and the arguments, if this is a call.
+    pub fn call(&self) -> Option<(&Name, &[Self])> {
+        match &self.kind {
+            ExprKind::Call { name, args } => Some((name, args)),
+            ExprKind::Analytic(call) => Some((&call.name, &call.args)),
+            _ => None,
+        }
+    }
+
+    /// The terms that `AND` joins into this expression, or the expression alone.
+    pub fn conjuncts(&self) -> Vec<&Self> {
+        match &self.kind {
+            ExprKind::Binary(left, BinaryOp::And, right) => {
+                [left.conjuncts(), right.conjuncts()].concat()
+            }
+            _ => vec![self],
         }
     }
 

@@ -4,7 +4,7 @@ use wasmill_types::Value;
 
 use super::{Parser, Result};
 use crate::Error;
-use crate::ast::Text;
+use crate::ast::{Span, Text};
 use crate::token::Kind;
 
 const UNITS: [(&str, i64); 5] = [
@@ -44,6 +44,11 @@ impl Parser<'_> {
     pub(super) fn duration(&mut self) -> Result<i64> {
         let start = self.peek().span;
         let count = self.count()?;
+        self.of_unit(count, start)
+    }
+
+    /// Reads a unit of time, and gives the milliseconds in `count` of it.
+    pub(super) fn of_unit(&mut self, count: u64, start: Span) -> Result<i64> {
         let singular = UNITS.iter().find(|(plural, _)| self.skip(&plural[..plural.len() - 1]));
         let unit = singular.map(|&(_, unit)| unit).or_else(|| self.choose(&UNITS));
         let unit = unit.ok_or_else(|| self.unexpected())?;

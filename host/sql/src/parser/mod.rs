@@ -1,6 +1,8 @@
 //! Recursive descent over a statement's tokens. This file is the cursor; the rules are beside it.
 
+mod analytic;
 mod assertion;
+mod compound;
 mod connector;
 mod definition;
 mod expr;
@@ -16,6 +18,7 @@ mod types;
 pub(crate) use expr::Precedence;
 pub use literal::parse_duration;
 
+use self::compound::{Named, Size};
 use crate::ast::{Name, Span, StatementKind};
 use crate::token::{Kind, Token, is_reserved, tokenize};
 use crate::{Error, MAX_NESTING};
@@ -40,7 +43,10 @@ struct Parser<'a> {
     expected: Vec<&'static str>,
     /// How many expressions or types enclose the current token.
     depth: usize,
-    calls: usize,
+    /// What the statement has so far of the things that are limited.
+    size: Size,
+    /// The queries that `WITH` has named and that are in reach, innermost last.
+    named: Vec<Named>,
     /// The height of the tallest finished part of the expression being read.
     height: usize,
 }
@@ -52,7 +58,8 @@ impl<'a> Parser<'a> {
             at: 0,
             expected: Vec::new(),
             depth: 0,
-            calls: 0,
+            size: Size::default(),
+            named: Vec::new(),
             height: 0,
         })
     }

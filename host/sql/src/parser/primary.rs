@@ -2,9 +2,9 @@
 
 use wasmill_types::Value;
 
-use super::{Parser, Result};
+use super::{Parser, Result, Size};
 use crate::Error;
-use crate::ast::{Expr, ExprKind, Name};
+use crate::ast::{Analytic, Expr, ExprKind, Name};
 use crate::token::Kind;
 
 impl Parser<'_> {
@@ -38,6 +38,9 @@ impl Parser<'_> {
     fn primary(&mut self) -> Result<ExprKind> {
         if let Some(value) = self.literal()? {
             Ok(ExprKind::Literal(value))
+        } else if self.sees("( SELECT") {
+            let message = "a subquery can only stand in FROM or JOIN";
+            Err(Error::new(self.peek().span, message).with_hint("join it instead"))
         } else if self.skip("(") {
             self.closed_by(")").map(|expr| expr.kind)
         } else if self.skip("CASE") {
@@ -103,17 +106,20 @@ impl Parser<'_> {
 
     fn call(&mut self) -> Result<ExprKind> {
         let name = self.function_name()?;
-        self.calls += 1;
-        if self.calls > crate::MAX_CALLS {
-            let message = format!("a statement can have at most {} calls", crate::MAX_CALLS);
-            return Err(crate::Error::new(name.span, message));
-        }
+        self.add(Size { calls: 1, selects: 0 }, name.span)?;
         self.expect("(")?;
-        if name.text == "COUNT" && self.sees("DISTINCT") {
-            return Err(self.missing("an expression").with_hint("write COUNT_DISTINCT(...)"));
+        let distinct = self.skip("DISTINCT");
+        let args = match distinct {
+            true if self.sees(")") => return Err(self.missing("an expression")),
+            false if self.skip("* )") => Vec::new(),
+            _ => self.until(")", Self::argument)?,
+        };
+        let filter = self.skip("FILTER ( WHERE").then(|| self.closed_by(")")).transpose()?;
+        let over = self.skip("OVER (").then(|| self.over()).transpose()?;
+        if !distinct && filter.is_none() && over.is_none() {
+            return Ok(ExprKind::Call { name, args });
         }
-        let args = if self.skip("* )") { Vec::new() } else { self.until(")", Self::argument)? };
-        Ok(ExprKind::Call { name, args })
+        Ok(ExprKind::Analytic(Box::new(Analytic { name, args, distinct, filter, over })))
     }
 
     fn argument(&mut self) -> Result<Expr> {

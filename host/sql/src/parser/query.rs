@@ -1,10 +1,12 @@
 //! `SELECT` and its clauses.
 
-use super::{Parser, Result};
+use super::{Parser, Result, Size};
 use crate::Error;
 use crate::ast::{
-    Emit, Expr, Join, JoinKind, Name, Query, Relation, SelectItem, Window, WindowShape, Within,
+    Emit, Expr, Join, JoinKind, Name, Query, Relation, Rows, SelectItem, Window, WindowShape,
+    Within,
 };
+use crate::token::Kind;
 
 const JOINS: [(&str, JoinKind); 4] = [
     ("INNER", JoinKind::Inner),
@@ -14,12 +16,39 @@ const JOINS: [(&str, JoinKind); 4] = [
 ];
 
 /// Words that are not reserved, and that start a clause where an alias could stand.
-const NOT_ALIASES: [&str; 4] = ["EMIT CHANGES", "EMIT FINAL", "PARTITION BY", "ORDER BY"];
+const NOT_ALIASES: [&str; 6] =
+    ["EMIT CHANGES", "EMIT FINAL", "PARTITION BY", "ORDER BY", "UNION ALL", "UNION SELECT"];
+
+/// What can follow an alias, and cannot start a condition or a count.
+const AFTER_ALIAS: [&str; 20] = [
+    ",",
+    ";",
+    ")",
+    "FROM",
+    "JOIN",
+    "INNER",
+    "LEFT",
+    "RIGHT",
+    "FULL",
+    "WITHIN",
+    "ON",
+    "WINDOW",
+    "WHERE",
+    "GROUP",
+    "PARTITION",
+    "HAVING",
+    "ORDER",
+    "EMIT",
+    "LIMIT",
+    "UNION",
+];
 
 impl Parser<'_> {
-    pub(super) fn query(&mut self) -> Result<Box<Query>> {
+    /// One `SELECT`, without the clauses that a `UNION ALL` has once for all its queries.
+    pub(super) fn select(&mut self) -> Result<Query> {
         let start = self.peek().span;
         self.expect("SELECT")?;
+        self.add(Size { calls: 0, selects: 1 }, start)?;
         let select = self.commas(Self::select_item)?;
         self.expect("FROM")?;
         let from = self.relation()?;
@@ -27,19 +56,28 @@ impl Parser<'_> {
         while let Some(join) = self.join()? {
             joins.push(join);
         }
-        Ok(Box::new(Query {
-            select,
-            from,
+        Ok(Query {
             joins,
             window: self.after("WINDOW", Self::window)?,
             filter: self.after("WHERE", Self::expr)?,
             group_by: self.after("GROUP BY", Self::keys)?.unwrap_or_default(),
             partition_by: self.after("PARTITION BY", Self::keys)?.unwrap_or_default(),
             having: self.after("HAVING", Self::expr)?,
-            emit: self.after("EMIT", Self::emit)?,
-            limit: self.after("LIMIT", Self::count)?,
-            span: self.since(start),
-        }))
+            qualify: self.after("QUALIFY", Self::expr)?,
+            ..Query::plain(select, from, self.since(start))
+        })
+    }
+
+    /// The clauses that end a query.
+    pub(super) fn ending(&mut self, query: &mut Query) -> Result<()> {
+        query.order_by = self.order_by()?;
+        query.emit = self.after("EMIT", Self::emit)?;
+        query.limit = self.after("LIMIT", Self::count)?;
+        query.offset = self.after("OFFSET", Self::count)?;
+        if query.limit.is_none() {
+            query.limit = self.after("LIMIT", Self::count)?;
+        }
+        Ok(())
     }
 
     fn select_item(&mut self) -> Result<SelectItem> {
@@ -57,12 +95,28 @@ impl Parser<'_> {
     }
 
     fn alias(&mut self) -> Result<Option<Name>> {
-        let implied = self.sees_name() && !NOT_ALIASES.iter().any(|phrase| self.sees(phrase));
+        let implied = self.sees_name() && !self.sees_clause();
         (implied || self.eat("AS")).then(|| self.name()).transpose()
     }
 
+    /// Whether the next word starts a clause, though it could be a name.
+    fn sees_clause(&self) -> bool {
+        let next = self.ahead(1);
+        let follows_alias = AFTER_ALIAS.iter().any(|word| next.is(word)) || next.kind == Kind::End;
+        NOT_ALIASES.iter().any(|phrase| self.sees(phrase))
+            || ["QUALIFY", "OFFSET"].iter().any(|word| self.sees(word)) && !follows_alias
+    }
+
     fn relation(&mut self) -> Result<Relation> {
-        Ok(Relation { name: self.name()?, alias: self.alias()? })
+        let start = self.peek().span;
+        let (rows, name) = if self.skip("(") {
+            let rows = Rows::Subquery(self.subquery()?.into());
+            (rows, self.unnamed(self.since(start)))
+        } else {
+            let name = self.name()?;
+            (self.rows_named(&name)?, name)
+        };
+        Ok(Relation { rows, alias: self.alias()?.unwrap_or(name) })
     }
 
     fn join(&mut self) -> Result<Option<Join>> {
@@ -114,18 +168,20 @@ impl Parser<'_> {
             self.expect("SESSION")?;
             WindowShape::Session { gap: self.length(&["("])? }
         };
-        let (mut retention, mut grace) = (None, None);
-        while (retention.is_none() || grace.is_none()) && self.eat(",") {
+        let (mut retention, mut grace, mut zone) = (None, None, None);
+        while self.eat(",") {
             if retention.is_none() && self.eat("RETENTION") {
                 retention = Some(self.duration()?);
             } else if grace.is_none() && self.eat("GRACE PERIOD") {
                 grace = Some(self.duration()?);
+            } else if zone.is_none() && self.eat("TIME ZONE") {
+                zone = Some(self.text()?);
             } else {
                 return Err(self.unexpected());
             }
         }
         self.expect(")")?;
-        Ok(Window { shape, retention, grace, span: self.since(start) })
+        Ok(Window { shape, zone, retention, grace, span: self.since(start) })
     }
 
     /// A duration that is not zero, after the phrases that introduce it.

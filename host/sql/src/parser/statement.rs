@@ -50,7 +50,7 @@ const STATEMENTS: [(&str, Rule); 24] = [
 
 impl Parser<'_> {
     pub(super) fn statement(&mut self) -> Result<StatementKind> {
-        if self.sees("SELECT") {
+        if ["SELECT", "WITH", "( SELECT"].iter().any(|start| self.sees(start)) {
             return self.query().map(StatementKind::Query);
         } else if self.sees("REGISTER TOPIC") {
             return Err(Error::new(self.peek().span, "REGISTER TOPIC is an old spelling")
@@ -79,7 +79,9 @@ impl Parser<'_> {
         if !columns.is_empty() {
             return Err(self.unexpected());
         }
-        Ok(StatementKind::InsertSelect { target, with: self.with()?, query: self.query()? })
+        let names_queries = self.sees("WITH") && !self.sees("WITH (");
+        let with = if names_queries { Vec::new() } else { self.with()? };
+        Ok(StatementKind::InsertSelect { target, with, query: self.query()? })
     }
 
     fn delete(&mut self) -> Result<StatementKind> {

@@ -1,4 +1,4 @@
-//! Reports every group once more after `CREATE OR REPLACE`, so that the table has no row that the
+//! Reports every group or partition once more after `CREATE OR REPLACE`, so that the table has no row that the
 //! new select list or `HAVING` clause would not give.
 //!
 //! Under each revision it stores whether that is done, and if not, the next state to report.
@@ -11,16 +11,16 @@ use crate::{CLOSED_PER_STEP, Error, Step};
 const UNDER_WAY: u8 = 0;
 const DONE: u8 = 1;
 
-pub(super) struct Refresh {
-    pub(super) progress: Space,
-    pub(super) states: Space,
+pub(crate) struct Refresh {
+    pub(crate) progress: Space,
+    pub(crate) states: Space,
     /// How many times the query has been replaced, until that is known to be dealt with.
-    pub(super) revision: Option<u32>,
+    pub(crate) revision: Option<u32>,
 }
 
 impl Refresh {
     /// The next states to report.
-    pub(super) fn next(&mut self, step: &mut Step) -> Result<Vec<Slot>, Error> {
+    pub(crate) fn next(&mut self, step: &mut Step) -> Result<Vec<Slot>, Error> {
         let Some(revision) = self.revision.filter(|&revision| revision > 0) else {
             return Ok(Vec::new());
         };

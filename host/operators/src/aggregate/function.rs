@@ -1,0 +1,202 @@
+//! One aggregate function of a query, with what `FILTER`, `DISTINCT` and a lack of `remove` ask of it.
+
+use arrow_array::cast::AsArray;
+use wasmill_plan::Application;
+use wasmill_sandbox::{AggregateInstance, Folded, Op, Sandbox, Step, Steps};
+use wasmill_state::{Slot, Space, Store};
+use wasmill_types::row::{self, Packed};
+use wasmill_types::{ArrayRef, ColumnBuilder, ColumnView, RowError, SqlType};
+
+use super::{distinct, tree};
+use crate::undo::Undo;
+use crate::{Error, delete_under};
+
+/// What steps come to, or the first that failed.
+pub(super) type Answer = Result<Folded, RowError>;
+
+pub(super) struct Function {
+    pub(super) guest: Guest,
+    /// Where its arguments start among those of all the functions. Its filter follows them.
+    first_arg: usize,
+    is_filtered: bool,
+    is_distinct: bool,
+    /// Whether rows are taken back though it cannot do that, and if so, whether it can merge.
+    rebuilds: Option<bool>,
+    /// What starts the keys of all that it keeps beside a group's state.
+    number: [u8; 2],
+}
+
+/// The steps of one call, as all the functions share them.
+pub(super) struct Work<'a> {
+    /// The state of each group that the steps name.
+    pub(super) slots: &'a [Slot],
+    pub(super) steps: &'a Steps,
+    pub(super) args: &'a [ArrayRef],
+    /// For each step, its row's number in the group, if rows are taken back.
+    pub(super) numbers: &'a [i64],
+}
+
+/// Where one function keeps what is not in the groups' states: under its number, a state's key, and
+/// whatever it puts after those.
+pub(super) struct Annex<'a> {
+    pub(super) store: &'a mut Store,
+    pub(super) undo: &'a mut Undo,
+    pub(super) space: Space,
+    number: [u8; 2],
+    slots: &'a [Slot],
+}
+
+impl Annex<'_> {
+    pub(super) fn key(&self, group: u32, rest: &[u8]) -> Vec<u8> {
+        [&self.number, self.store.key(self.slots[group as usize]), rest].concat()
+    }
+}
+
+impl Function {
+    /// The function at position `number`. It `retracts` if rows can be taken back from its groups.
+    pub(super) fn new(
+        applied: &Application,
+        (number, first_arg): (usize, usize),
+        retracts: bool,
+        sandbox: &Sandbox,
+    ) -> Result<Self, Error> {
+        let (call, types) =
+            (&applied.call, applied.args.iter().map(|arg| arg.ty.clone()).collect());
+        Ok(Self {
+            guest: Guest { instance: sandbox.aggregate(call)?, types },
+            first_arg,
+            is_filtered: applied.filter.is_some(),
+            is_distinct: applied.distinct,
+            rebuilds: (retracts && !call.can_remove()).then(|| call.can_merge()),
+            number: (number as u16).to_be_bytes(),
+        })
+    }
+
+    /// Whether it must be told which of a group's rows a step takes back.
+    pub(super) fn needs_numbers(&self) -> bool {
+        self.rebuilds.is_some()
+    }
+
+    /// Applies the steps to `states`. What it changes in the store is noted in `undo`.
+    pub(super) fn call(
+        &mut self,
+        work: &Work,
+        states: &Packed,
+        (store, space, undo): (&mut Store, Space, &mut Undo),
+        errors: &mut Vec<RowError>,
+    ) -> Result<Answer, Error> {
+        let (args, after) = work.args[self.first_arg..].split_at(self.guest.types.len());
+        let filtered = self.is_filtered.then(|| filter(work.steps, &after[0]));
+        let steps = filtered.as_ref().unwrap_or(work.steps);
+        if !self.is_distinct && self.rebuilds.is_none() {
+            return Ok(self.guest.instance.call(states, steps, args, errors)?);
+        }
+
+        let annex = &mut Annex { store, undo, space, number: self.number, slots: work.slots };
+        let mut script = Script::of(steps, args, work.numbers);
+        if self.is_distinct {
+            script = distinct::apply(&script, annex)?;
+        }
+        match self.rebuilds {
+            Some(merges) => tree::run(&script, states, merges, &mut self.guest, annex, errors),
+            None => self.guest.run(&script, states, errors),
+        }
+    }
+
+    /// Deletes what it keeps beside the state in `slot`.
+    pub(super) fn forget(&self, slot: Slot, store: &mut Store, space: Space) -> Result<(), Error> {
+        if self.is_distinct || self.rebuilds.is_some() {
+            delete_under(store, space, &[&self.number, store.key(slot)].concat())?;
+        }
+        Ok(())
+    }
+}
+
+/// The steps, of which those whose row does not pass change nothing.
+fn filter(steps: &Steps, passes: &ArrayRef) -> Steps {
+    let step = |(step, passes): (Step, Option<bool>)| match step.op {
+        Op::Add | Op::Remove if passes != Some(true) => Step { op: Op::Keep, ..step },
+        _ => step,
+    };
+    steps.iter().zip(passes.as_boolean()).map(step).collect()
+}
+
+/// Steps that the host is free to drop or add to.
+#[derive(Default)]
+pub(super) struct Script {
+    pub(super) lines: Vec<Line>,
+    /// The arguments of each line that adds or removes, encoded.
+    pub(super) args: Packed,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Line {
+    pub(super) step: Step,
+    /// The position of the call's step that is at fault if this one fails.
+    pub(super) cause: usize,
+    /// The row's number in its group.
+    pub(super) number: i64,
+}
+
+impl Line {
+    pub(super) fn has_row(&self) -> bool {
+        matches!(self.step.op, Op::Add | Op::Remove)
+    }
+
+    pub(super) fn doing(self, op: Op, emit: bool) -> Self {
+        Self { step: Step { op, emit, ..self.step }, ..self }
+    }
+}
+
+impl Script {
+    fn of(steps: &Steps, args: &[ArrayRef], numbers: &[i64]) -> Self {
+        let (mut script, args) = (Self::default(), ColumnView::all(args));
+        for (cause, step) in steps.iter().enumerate().filter(|(_, s)| s.op != Op::Keep || s.emit) {
+            let line = Line { step, cause, number: numbers.get(cause).copied().unwrap_or(0) };
+            script.lines.push(line);
+            script.args.push_with(|out| {
+                line.has_row().then(|| row::encode(&args, cause, out)).unwrap_or(())
+            });
+        }
+        script
+    }
+
+    pub(super) fn push(&mut self, line: Line, args: &[u8]) {
+        self.lines.push(line);
+        self.args.push(args);
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = (Line, &[u8])> {
+        self.lines.iter().copied().zip(self.args.iter())
+    }
+}
+
+/// The function's instance, and the types of its arguments.
+pub(super) struct Guest {
+    instance: AggregateInstance,
+    types: Vec<SqlType>,
+}
+
+impl Guest {
+    /// Runs a script. A failure names the cause of its line.
+    pub(super) fn run(
+        &mut self,
+        script: &Script,
+        states: &Packed,
+        errors: &mut Vec<RowError>,
+    ) -> Result<Answer, Error> {
+        let mut args = ColumnBuilder::all(&self.types);
+        for (line, mut encoded) in script.iter() {
+            match line.has_row() {
+                true => row::decode(&mut encoded, &mut args)?,
+                false => args.iter_mut().for_each(ColumnBuilder::push_null),
+            }
+        }
+        let steps = script.lines.iter().map(|line| line.step).collect();
+        let (args, mut failed) = (ColumnBuilder::finish_all(&mut args), Vec::new());
+        let answer = self.instance.call(states, &steps, &args, &mut failed)?;
+        let blame = |error: RowError| RowError { row: script.lines[error.row].cause, ..error };
+        errors.extend(failed.into_iter().map(blame));
+        Ok(answer.map_err(blame))
+    }
+}

@@ -1,0 +1,210 @@
+//! Ends the keys that have had no row for their time to live.
+//!
+//! Its clock is the latest event time among all of the query's inputs, so a stream's rows age a
+//! table's. Under a key are the times of its first row and its last, by that clock, and under no
+//! key is the clock itself. A key has a timer no later than its last row, which is set again if the
+//! key has had one since.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::sync::Arc;
+
+use arrow_array::Int64Array;
+use wasmill_plan::{Node, SourceKind};
+use wasmill_state::{Slot, Space, Store, Timers};
+use wasmill_types::row::{self, decode_i64};
+use wasmill_types::{Batch, ColumnBuilder, Origin, RowKind, SqlType, Stamp};
+
+use crate::operator::Builder;
+use crate::{CLOSED_PER_STEP, Error, Operator, Step, decode_numbers, encode_numbers, encode_rows};
+
+/// How many keys one step ends at most. The step's rows still meet the others.
+const ENDED_PER_STEP: usize = 16 * CLOSED_PER_STEP;
+
+/// The row with this sequence number is the first to show this time.
+#[derive(Clone, Copy)]
+pub(crate) struct Tick {
+    sequence: u64,
+    time: i64,
+}
+
+/// Tells a step when its time moves, before any operator has taken its rows.
+pub(crate) struct Clocked(pub(crate) Box<dyn Operator>);
+
+impl Operator for Clocked {
+    fn run(&mut self, step: &mut Step) -> Result<Batch, Error> {
+        let stamps = step.inputs.iter().flat_map(|batch| &batch.stamps);
+        let tick = |stamp: &Stamp| Tick { sequence: stamp.sequence, time: stamp.now(i64::MIN) };
+        step.ticks = stamps.map(tick).collect();
+        step.ticks.sort_by_key(|tick| tick.sequence);
+        step.ticks.dedup_by(|tick, earlier| tick.time <= earlier.time);
+        self.0.run(step)
+    }
+}
+
+pub(crate) struct Expire {
+    input: Box<dyn Operator>,
+    kind: SourceKind,
+    types: Vec<SqlType>,
+    key: Vec<usize>,
+    ttl: i64,
+    lives: Space,
+    timers: Timers,
+    sequence: u64,
+}
+
+/// What one step does.
+struct Pass {
+    now: i64,
+    /// Keys whose last row was at this time or before end within the step.
+    horizon: i64,
+    /// The timers up to that time.
+    due: BinaryHeap<Reverse<(i64, Slot)>>,
+    /// The rows of the keys that have ended.
+    columns: Vec<ColumnBuilder>,
+    stamps: Vec<Stamp>,
+    /// Where each row of the output is: in the input (0) or among those (1).
+    order: Vec<(usize, usize)>,
+}
+
+impl Expire {
+    pub(crate) fn new(
+        input: &Node,
+        node: &Node,
+        ttl: i64,
+        builder: &mut Builder,
+    ) -> Result<Self, Error> {
+        Ok(Self {
+            input: builder.build(input)?,
+            kind: node.kind,
+            types: node.types.clone(),
+            key: node.key.clone(),
+            ttl,
+            lives: builder.space(),
+            timers: Timers::new(builder.space()),
+            sequence: 0,
+        })
+    }
+
+    fn horizon(&self, now: i64) -> i64 {
+        now.saturating_sub(self.ttl).saturating_sub(1)
+    }
+
+    /// Starts a step in which time goes from `now` to `until`.
+    fn begin(&mut self, now: i64, until: i64, store: &mut Store) -> Result<Pass, Error> {
+        let horizon = self.horizon(until);
+        let timers = self.timers.due(store, horizon, ENDED_PER_STEP)?;
+        let keys =
+            Vec::from_iter(timers.iter().map(|&timer| Timers::payload(store, timer).to_vec()));
+        let mut due = BinaryHeap::new();
+        for (slot, timer) in
+            store.load(self.lives, keys.iter().map(Vec::as_slice))?.into_iter().zip(timers)
+        {
+            due.push(Reverse((decode_i64(&mut store.key(timer))?, slot)));
+            store.delete(timer);
+        }
+        let columns = ColumnBuilder::all(&self.types);
+        Ok(Pass { now, horizon, due, columns, stamps: Vec::new(), order: Vec::new() })
+    }
+
+    fn arm(
+        &mut self,
+        time: i64,
+        slot: Slot,
+        pass: &mut Pass,
+        store: &mut Store,
+    ) -> Result<(), Error> {
+        if time <= pass.horizon {
+            pass.due.push(Reverse((time, slot)));
+            return Ok(());
+        }
+        let key = store.key(slot).to_vec();
+        Ok(self.timers.set(store, time, &key)?)
+    }
+
+    /// Moves the clock, and ends the keys that it leaves behind.
+    fn tick(&mut self, tick: Tick, pass: &mut Pass, store: &mut Store) -> Result<(), Error> {
+        (pass.now, self.sequence) = (pass.now.max(tick.time), tick.sequence);
+        while let Some(&Reverse((time, slot))) = pass.due.peek()
+            && time <= self.horizon(pass.now)
+        {
+            pass.due.pop();
+            let Some([first, last]) = decode_numbers(store.get(slot))? else { continue };
+            if last > time {
+                self.arm(last, slot, pass, store)?;
+                continue;
+            }
+            let mut key = store.key(slot);
+            self.key
+                .iter()
+                .try_for_each(|&at| row::decode(&mut key, &mut pass.columns[at..=at]))?;
+            for (at, column) in pass.columns.iter_mut().enumerate() {
+                match self.kind {
+                    _ if self.key.contains(&at) => {}
+                    SourceKind::Stream if at + 1 == self.types.len() => column.push_i64(first),
+                    _ => column.push_null(),
+                }
+            }
+            pass.order.push((1, pass.stamps.len()));
+            pass.stamps.push(Stamp {
+                time: last.saturating_add(self.ttl).max(0),
+                partition_time: pass.now,
+                sequence: tick.sequence,
+                origin: Origin::UNKNOWN,
+                kind: RowKind::Filtered,
+                ..Stamp::default()
+            });
+            store.delete(slot);
+        }
+        Ok(())
+    }
+}
+
+impl Operator for Expire {
+    fn run(&mut self, step: &mut Step) -> Result<Batch, Error> {
+        let mut batch = self.input.run(step)?;
+        let store = &mut *step.store;
+        let clock = store.load_one(self.lives, &[])?;
+        let [now] = decode_numbers(store.get(clock))?.unwrap_or([i64::MIN]);
+        let until = step.ticks.iter().map(|tick| tick.time).fold(now.max(step.watermark), i64::max);
+        let mut pass = self.begin(now, until, store)?;
+
+        let keys =
+            if batch.is_empty() { Default::default() } else { encode_rows(&batch, &self.key) };
+        let (mut ticks, mut lives) = (step.ticks.iter().copied().peekable(), Vec::new());
+        for (row, slot) in store.load(self.lives, keys.iter())?.into_iter().enumerate() {
+            let stamp = &batch.stamps[row];
+            while let Some(tick) = ticks.next_if(|tick| tick.sequence <= stamp.sequence) {
+                self.tick(tick, &mut pass, store)?;
+            }
+            self.sequence = self.sequence.max(stamp.sequence);
+            let (known, now) = (decode_numbers(store.get(slot))?, pass.now.max(stamp.time));
+            let [first, last] = known.unwrap_or([now; 2]);
+            if stamp.has_value() {
+                store.set(slot, encode_numbers([first, last.max(now)]).as_flattened());
+                known.map_or_else(|| self.arm(first, slot, &mut pass, store), |_| Ok(()))?;
+            } else if self.kind == SourceKind::Table {
+                store.delete(slot);
+            }
+            lives.push(first);
+            pass.order.push((0, row));
+        }
+        ticks.try_for_each(|tick| self.tick(tick, &mut pass, store))?;
+        self.tick(Tick { sequence: self.sequence, time: until }, &mut pass, store)?;
+        if until > now {
+            store.set(clock, encode_numbers([until]).as_flattened());
+        }
+        step.unfinished |= self.timers.is_due(pass.horizon);
+
+        if self.kind == SourceKind::Stream {
+            batch.columns.push(Arc::new(Int64Array::from(lives)));
+        }
+        let ended =
+            Batch { columns: ColumnBuilder::finish_all(&mut pass.columns), stamps: pass.stamps };
+        Ok(match (batch.is_empty(), ended.is_empty()) {
+            (true, _) => ended,
+            (_, true) => batch,
+            _ => Batch::interleave(&[&batch, &ended], &pass.order)?,
+        })
+    }
+}

@@ -1,0 +1,231 @@
+//! `ROW_NUMBER` and `RANK` with a limit: keeps the first rows of each partition as a table.
+//!
+//! Under the key of a table's row are its partition, with that one's length, and its place.
+
+mod top;
+
+use foldhash::HashSet;
+use wasmill_plan::{Node, SourceKind};
+use wasmill_state::{Space, Store};
+use wasmill_types::row::{self, Packed, decode_sized, encode_sized};
+use wasmill_types::{Batch, ColumnBuilder, ColumnView, Damaged, RowKind, Stamp};
+
+use self::top::{Entry, Rules, Top, Tops};
+use crate::computed::Computed;
+use crate::keyed::Keyed;
+use crate::operator::Builder;
+use crate::order::Order;
+use crate::refresh::Refresh;
+use crate::{Error, Operator, Step, encode_rows, has_key};
+
+pub(crate) struct Rank {
+    input: Box<dyn Operator>,
+    partition: Computed,
+    order: Order,
+    rules: Rules,
+    /// The columns that tell the input's rows apart, if that matters.
+    key: Vec<usize>,
+    tops: Space,
+    /// Where each of a table's rows is.
+    places: Option<Keyed>,
+    refresh: Refresh,
+    /// Whether the partition is all of the result's key, which therefore cannot be NULL.
+    needs_partition: bool,
+    every_update: bool,
+    changes: Changes,
+}
+
+impl Rank {
+    pub(crate) fn new(
+        plan: &wasmill_plan::Rank,
+        node: &Node,
+        builder: &mut Builder,
+    ) -> Result<Self, Error> {
+        let (input, tops) = (builder.build(&plan.input)?, builder.space());
+        let is_table = plan.input.kind == SourceKind::Table;
+        let (behind, closes_after) =
+            (is_table.then(|| builder.space()), plan.input.closes_after(&plan.partition));
+        let places = is_table.then(|| Keyed::new(&plan.input, closes_after, builder.space()));
+        Ok(Self {
+            input,
+            partition: Computed::new(&plan.partition, builder.sandbox)?,
+            order: Order::new(&plan.order, builder.sandbox)?,
+            rules: Rules { limit: plan.limit, ties: plan.ties, behind },
+            key: if is_table || plan.keeps_key { plan.input.key.clone() } else { Vec::new() },
+            tops,
+            places,
+            refresh: Refresh {
+                progress: builder.space(),
+                states: tops,
+                revision: Some(builder.revision),
+            },
+            needs_partition: !plan.keeps_key && node.key.len() == plan.partition.len(),
+            every_update: plan.every_update,
+            changes: Changes {
+                keeps_key: plan.keeps_key,
+                width: plan.input.types.len(),
+                columns: ColumnBuilder::all(&node.types),
+                stamps: Vec::new(),
+            },
+        })
+    }
+
+    fn take(&mut self, batch: &Batch, tops: &mut Tops, step: &mut Step) -> Result<(), Error> {
+        let mut errors = Vec::new();
+        let partition = self.partition.evaluate(batch, &mut errors)?;
+        let order = self.order.encode(batch, &mut errors)?;
+        step.reject_rows(&batch.stamps, errors);
+        let partitions = Packed::rows(&ColumnView::all(&partition), batch.len());
+        let (columns, keys) = (ColumnView::all(&batch.columns), encode_rows(batch, &self.key));
+        let slots = step.store.load(self.tops, partitions.iter())?;
+        let places = self.places.as_mut().map(|it| it.load(batch, 0..batch.len(), step.store));
+        let places = places.transpose()?;
+
+        let (mut touched, mut stored) = (Vec::new(), Vec::new());
+        for (row, stamp) in batch.stamps.iter().enumerate() {
+            let counts = stamp.has_value() && (!self.needs_partition || has_key(&partition, row));
+            if stamp.has_value() && !counts {
+                step.reject(stamp, "the PARTITION BY key is NULL");
+            }
+            let (store, key) = (&mut *step.store, keys.get(row));
+            touched.clear();
+            if let Some(slot) = places.as_ref().map(|places| places[row]) {
+                store.get(slot).unwrap_or_default().clone_into(&mut stored);
+                store.delete(slot);
+                if let mut place @ [_, ..] = stored.as_slice() {
+                    let partition = store.load_one(self.tops, decode_sized(&mut place)?)?;
+                    touched.push(tops.open(partition, store)?);
+                    tops.remove(touched[0], [place, key], store)?;
+                }
+                if counts {
+                    store.update(slot, |out| {
+                        encode_sized(partitions.get(row), out);
+                        out.extend_from_slice(order.get(row));
+                    });
+                }
+            } else if stamp.kind == RowKind::Filtered {
+                touched.push(tops.open(slots[row], store)?);
+                tops.clear(touched[0]);
+            }
+            if counts {
+                let at = tops.open(slots[row], store)?;
+                tops.add(at, [order.get(row), key], |out| row::encode(&columns, row, out), store)?;
+                touched.extend((!touched.contains(&at)).then_some(at));
+            }
+            for &at in &touched {
+                tops.settle(at, store)?;
+                tops.all[at].stamp = *stamp;
+            }
+            if self.every_update {
+                self.changes.add(tops, &touched, stamp.sequence, store)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Deletes the partitions whose windows have closed. Their rows stay in the result.
+    fn forget_closed(&mut self, step: &mut Step) -> Result<(), Error> {
+        let Some((places, behind)) = self.places.as_mut().zip(self.rules.behind) else {
+            return Ok(());
+        };
+        for [key, stored] in places.close(step)? {
+            let mut place = stored.as_slice();
+            let partition = decode_sized(&mut place)?;
+            for (space, key) in
+                [(self.tops, partition), (behind, &[partition, place, &key].concat())]
+            {
+                let slot = step.store.load_one(space, key)?;
+                step.store.delete(slot);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Operator for Rank {
+    fn run(&mut self, step: &mut Step) -> Result<Batch, Error> {
+        let (batch, mut tops) = (self.input.run(step)?, Tops::new(self.rules));
+        if !batch.is_empty() {
+            self.take(&batch, &mut tops, step)?;
+        }
+        let sequence = batch.stamps.last().map_or(0, |last| last.sequence);
+        let touched = Vec::from_iter(0..tops.all.len());
+        self.changes.add(&mut tops, &touched, sequence, step.store)?;
+        if step.flush {
+            for slot in self.refresh.next(step)? {
+                let at = tops.open(slot, step.store)?;
+                tops.all[at].given.clear();
+                self.changes.add(&mut tops, &[at], sequence, step.store)?;
+            }
+        }
+        tops.close(step.store);
+        self.forget_closed(step)?;
+        let columns = ColumnBuilder::finish_all(&mut self.changes.columns);
+        Ok(Batch { columns, stamps: std::mem::take(&mut self.changes.stamps) })
+    }
+}
+
+/// The result's changes under construction.
+struct Changes {
+    keeps_key: bool,
+    /// How many columns the input has.
+    width: usize,
+    columns: Vec<ColumnBuilder>,
+    stamps: Vec<Stamp>,
+}
+
+impl Changes {
+    /// Adds what has changed in these partitions. Deletions go first, as a key may have moved from
+    /// one partition to another.
+    fn add(
+        &mut self,
+        tops: &mut Tops,
+        touched: &[usize],
+        sequence: u64,
+        store: &Store,
+    ) -> Result<(), Damaged> {
+        for kind in [RowKind::Filtered, RowKind::Value] {
+            for top in touched.iter().map(|&at| &tops.all[at]).filter(|top| top.rows != top.given) {
+                let stamp = Stamp { sequence, kind, ..top.stamp };
+                let changed = match kind {
+                    RowKind::Value => self.new_rows(top, tops),
+                    _ => self.lost_rows(top, tops),
+                };
+                for (place, (entry, rank)) in changed {
+                    let (own, added) = self.columns.split_at_mut(self.width);
+                    let (partition, numbers) = added.split_at_mut(added.len() - 2);
+                    row::decode(&mut tops.columns(entry), own)?;
+                    row::decode(&mut store.key(top.slot), partition)?;
+                    numbers[0].push_i64(place as i64 + 1);
+                    numbers[1].push_i64(rank);
+                    self.stamps.push(stamp);
+                }
+            }
+        }
+        for &at in touched {
+            let Top { given, rows, .. } = &mut tops.all[at];
+            given.clone_from(rows);
+        }
+        Ok(())
+    }
+
+    /// The rows that the result does not have as they are, each with its position and rank.
+    fn new_rows(&self, top: &Top, tops: &Tops) -> Vec<(usize, (Entry, i64))> {
+        let (mut given, rows) = (tops.ranked(&top.given), tops.ranked(&top.rows).enumerate());
+        if !self.keeps_key {
+            return rows.filter(|&(_, row)| given.next() != Some(row)).collect();
+        }
+        let given = HashSet::from_iter(given);
+        rows.filter(|(_, row)| !given.contains(row)).collect()
+    }
+
+    /// The rows of the result that no row replaces.
+    fn lost_rows(&self, top: &Top, tops: &Tops) -> Vec<(usize, (Entry, i64))> {
+        let given = tops.ranked(&top.given).enumerate();
+        if !self.keeps_key {
+            return given.skip(top.rows.len()).collect();
+        }
+        let keys = HashSet::from_iter(top.rows.iter().map(|&row| tops.key(row)));
+        given.filter(|&(_, (entry, _))| !keys.contains(tops.key(entry))).collect()
+    }
+}

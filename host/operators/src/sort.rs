@@ -1,0 +1,154 @@
+//! Gathers a pull query's rows in the store, and gives them in order once its input has ended.
+
+use std::collections::BinaryHeap;
+
+use wasmill_state::{Space, Store};
+use wasmill_types::row::{self, Packed};
+use wasmill_types::{Batch, ColumnBuilder, ColumnView, Damaged, Origin, SqlType, Stamp};
+
+use crate::operator::Builder;
+use crate::order::Order;
+use crate::{Error, Operator, Step, encode_rows};
+
+/// How many rows one step gives.
+const PAGE_ROWS: usize = 4096;
+
+/// Up to this `LIMIT`, a stream's rows that cannot be among the first are not kept.
+const MOST_TRACKED: u64 = 100_000;
+
+pub(crate) struct Sort {
+    input: Box<dyn Operator>,
+    order: Order,
+    types: Vec<SqlType>,
+    /// Each row, under its place and then its key or the number of its arrival.
+    rows: Space,
+    arrival: Arrival,
+    /// How many more rows to leave out, and where the next page starts, unless the last has gone.
+    offset: u64,
+    next: Option<Vec<u8>>,
+}
+
+enum Arrival {
+    /// Under each key, the space has the place of its row.
+    Table {
+        key: Vec<usize>,
+        places: Space,
+    },
+    Stream {
+        count: u64,
+        best: Option<Best>,
+    },
+}
+
+/// The places of the first rows so far.
+struct Best {
+    places: BinaryHeap<Vec<u8>>,
+    wanted: usize,
+}
+
+impl Sort {
+    pub(crate) fn new(plan: &wasmill_plan::Sort, builder: &mut Builder) -> Result<Self, Error> {
+        let input = builder.build(&plan.input)?;
+        let wanted = plan.limit.map(|limit| limit.saturating_add(plan.offset));
+        let wanted = wanted.filter(|&wanted| wanted <= MOST_TRACKED);
+        let best = wanted.map(|wanted| Best { places: BinaryHeap::new(), wanted: wanted as usize });
+        Ok(Self {
+            input,
+            order: Order::new(&plan.order, builder.sandbox)?,
+            types: plan.input.types.clone(),
+            rows: builder.space(),
+            arrival: match plan.input.kind {
+                wasmill_plan::SourceKind::Stream => Arrival::Stream { count: 0, best },
+                wasmill_plan::SourceKind::Table => {
+                    Arrival::Table { key: plan.input.key.clone(), places: builder.space() }
+                }
+            },
+            offset: plan.offset,
+            next: Some(Vec::new()),
+        })
+    }
+
+    fn gather(&mut self, batch: &Batch, store: &mut Store) -> Result<(), Error> {
+        // The order is of plain columns, which cannot fail.
+        let order = self.order.encode(batch, &mut Vec::new())?;
+        let (mut places, mut changes) = (Packed::default(), Vec::new());
+        let mut change = |place: &[u8], row: Option<usize>| {
+            places.push(place);
+            changes.push(row);
+        };
+        match &mut self.arrival {
+            Arrival::Table { key, places } => {
+                let keys = encode_rows(batch, key);
+                for (row, slot) in store.load(*places, keys.iter())?.into_iter().enumerate() {
+                    store.get(slot).into_iter().for_each(|old| change(old, None));
+                    store.delete(slot);
+                    if batch.stamps[row].has_value() {
+                        let place = [order.get(row), keys.get(row)].concat();
+                        change(&place, Some(row));
+                        store.set(slot, &place);
+                    }
+                }
+            }
+            Arrival::Stream { count, best } => {
+                for row in (0..batch.len()).filter(|&row| batch.stamps[row].has_value()) {
+                    if best.as_ref().is_some_and(|best| best.excludes(order.get(row))) {
+                        continue;
+                    }
+                    *count += 1;
+                    let place = [order.get(row), &count.to_be_bytes()].concat();
+                    change(&place, Some(row));
+                    let displaced = best.as_mut().and_then(|best| best.add(place));
+                    displaced.into_iter().for_each(|place| change(&place, None));
+                }
+            }
+        }
+        let columns = ColumnView::all(&batch.columns);
+        for (slot, row) in store.load(self.rows, places.iter())?.into_iter().zip(changes) {
+            store.delete(slot);
+            row.into_iter()
+                .for_each(|row| store.update(slot, |out| row::encode(&columns, row, out)));
+        }
+        Ok(())
+    }
+
+    fn page(&mut self, from: &[u8], store: &mut Store) -> Result<Batch, Error> {
+        let mut places = store.scan(self.rows, from, &[], PAGE_ROWS + 1)?;
+        self.next = places.split_off(PAGE_ROWS.min(places.len())).pop();
+        let skipped = self.offset.min(places.len() as u64);
+        self.offset -= skipped;
+        let places = &places[skipped as usize..];
+        let mut builders = ColumnBuilder::all(&self.types);
+        for slot in store.load(self.rows, places.iter().map(Vec::as_slice))? {
+            row::decode(&mut store.get(slot).ok_or(Damaged)?, &mut builders)?;
+        }
+        let stamps = vec![Stamp { origin: Origin::UNKNOWN, ..Stamp::default() }; places.len()];
+        Ok(Batch { columns: ColumnBuilder::finish_all(&mut builders), stamps })
+    }
+}
+
+impl Operator for Sort {
+    fn run(&mut self, step: &mut Step) -> Result<Batch, Error> {
+        let batch = self.input.run(step)?;
+        if !batch.is_empty() {
+            self.gather(&batch, step.store)?;
+        }
+        let Some(from) = self.next.take_if(|_| step.ended) else { return Ok(Batch::default()) };
+        let page = self.page(&from, step.store)?;
+        step.unfinished |= self.next.is_some();
+        Ok(page)
+    }
+}
+
+impl Best {
+    /// Whether a row that arrives now with this order has too many before it.
+    fn excludes(&self, order: &[u8]) -> bool {
+        let is_before = |last: &Vec<u8>| last[..last.len() - size_of::<u64>()] <= *order;
+        self.places.len() == self.wanted && self.places.peek().is_none_or(is_before)
+    }
+
+    /// Adds a place, and returns the one that is then too many.
+    fn add(&mut self, place: Vec<u8>) -> Option<Vec<u8>> {
+        self.places.push(place);
+        (self.places.len() > self.wanted).then(|| self.places.pop()).flatten()
+    }
+}

@@ -1,0 +1,140 @@
+//! Push and pull queries.
+
+use std::sync::Arc;
+
+use wasmill_sql::Error;
+use wasmill_sql::ast::{Query, SourceKind};
+use wasmill_types::Field;
+
+use crate::expr::Expr;
+use crate::lookup::{KeyRange, key_ranges};
+use crate::query::{Place, Selection, Use};
+use crate::{Input, Node, Op, Output, Plan, Planner, Pseudocolumn, Sort, SortKey, Source};
+
+/// A query whose rows go to a client.
+#[derive(Clone, Debug)]
+pub struct Transient {
+    /// What it computes.
+    pub plan: Plan,
+    /// What is made of all the rows of `plan`, which are its one input, if they are not the result.
+    pub summary: Option<Plan>,
+    /// The result's columns.
+    pub fields: Vec<Field>,
+    /// How it gets its input.
+    pub access: Access,
+    /// The most rows that it gives.
+    pub limit: Option<u64>,
+}
+
+/// How a [`Transient`] query gets its input.
+#[derive(Clone, Debug)]
+pub enum Access {
+    /// It follows its topics: a push query.
+    Follow,
+    /// It reads what its topics hold now.
+    Scan,
+    /// It reads these keys of its table's current rows.
+    Lookup(Arc<Source>, Vec<KeyRange>),
+}
+
+impl Planner<'_> {
+    /// Plans a push or pull query.
+    pub fn transient(&self, query: &Query) -> Result<Transient, Error> {
+        let usage = if query.emit.is_some() { Use::Push } else { Use::Pull };
+        let (inputs, Selection { rows, selected, order, .. }) =
+            self.outermost(query, Place::outermost(usage))?;
+        let fields =
+            selected.iter().map(|item| Field::new(&item.name, item.expr.ty.clone())).collect();
+        let (mut node, values) = (rows.node, selected.into_iter().map(|item| item.expr));
+
+        let access = access(query, &inputs, &mut node)?;
+        let is_final = match access {
+            Access::Follow => {
+                node = self.merge_updates(node, None);
+                true
+            }
+            Access::Scan => node.kind == SourceKind::Stream,
+            Access::Lookup(..) => !node.all().into_iter().any(Node::remembers),
+        };
+        let (root, summary) = if is_final && order.is_empty() && query.offset.is_none() {
+            (node.project(values.map(Output::from).collect(), Vec::new()), None)
+        } else {
+            let (root, summary) = summarize(node, values.collect(), order, query, &access);
+            (root, Some(Plan::new(inputs.clone(), summary)))
+        };
+        Ok(Transient { plan: Plan::new(inputs, root), summary, fields, access, limit: query.limit })
+    }
+}
+
+fn access(query: &Query, inputs: &[Input], node: &mut Node) -> Result<Access, Error> {
+    match inputs {
+        _ if query.emit.is_some() => Ok(Access::Follow),
+        [input] if input.source.kind == SourceKind::Table => {
+            if let Some(column) = input.pseudocolumns.iter().find(|&&c| c != Pseudocolumn::Time) {
+                let message = format!("a pull query on a table has no {}", column.name());
+                return Err(Error::new(query.span, message));
+            }
+            Ok(Access::Lookup(input.source.clone(), key_ranges(filtered_scan(node))))
+        }
+        _ => Ok(Access::Scan),
+    }
+}
+
+/// The one scan below `node`, with its filter if it has one.
+fn filtered_scan(node: &mut Node) -> &mut Node {
+    let is_scan = |node: &Node| matches!(*node.op, Op::Scan(_));
+    if is_scan(node) || matches!(&*node.op, Op::Filter(input, _) if is_scan(input)) {
+        return node;
+    }
+    filtered_scan(node.children_mut().remove(0))
+}
+
+/// What reads the input of a pull query, and what gives its `values` in order from that.
+fn summarize(
+    mut node: Node,
+    values: Vec<Expr>,
+    mut order: Vec<SortKey>,
+    query: &Query,
+    access: &Access,
+) -> (Node, Node) {
+    // A table's current rows never change, so they can be taken as a stream's are.
+    let table = matches!(access, Access::Lookup(..)).then(|| {
+        let scan = filtered_scan(&mut node);
+        let table = cut(scan);
+        scan.kind = SourceKind::Stream;
+        follow_kinds(&mut node);
+        table
+    });
+
+    let (shown, mut values) = (values.len(), values);
+    for key in &mut order {
+        let column = Expr::column(values.len(), key.expr.ty.clone());
+        values.push(std::mem::replace(&mut key.expr, column));
+    }
+    let first_key = values.len();
+    if node.kind == SourceKind::Table {
+        values.extend(node.key.iter().map(|&at| node.column(at)));
+    }
+    let key = (first_key..values.len()).collect();
+    let mut input = node.project(values.into_iter().map(Output::from).collect(), key);
+    let reading = table.unwrap_or_else(|| cut(&mut input));
+
+    let (offset, limit) = (query.offset.unwrap_or(0), query.limit);
+    let sorted = input.then(|input| Op::Sort(Sort { input, order, offset, limit }));
+    let outputs = sorted.columns(0).take(shown).map(Output::from).collect();
+    (reading, sorted.project(outputs, Vec::new()))
+}
+
+/// Takes `node` out of its plan, and leaves a scan of its rows.
+fn cut(node: &mut Node) -> Node {
+    let op = std::mem::replace(&mut node.op, Box::new(Op::Scan(0)));
+    Node { op, ..node.clone() }
+}
+
+/// Gives each node that remembers nothing the kind of its input.
+fn follow_kinds(node: &mut Node) {
+    node.children_mut().into_iter().for_each(follow_kinds);
+    if let Some(input) = node.children().first().filter(|_| !node.remembers()) {
+        node.kind = input.kind;
+    }
+}

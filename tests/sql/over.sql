@@ -1,0 +1,84 @@
+--@test: an aggregate over all the rows so far, in each partition or in none
+RUN SCRIPT 'setup/sales.sql';
+CREATE STREAM o AS SELECT SUM(amount) OVER (PARTITION BY shop ORDER BY ROWTIME) AS own, COUNT(*) OVER (ORDER BY ms) AS n FROM sales;
+RUN SCRIPT 'setup/six_sales.sql';
+ASSERT ROWS (SELECT * FROM o) VALUES (5, 1), (14, 2), (4, 3), (16, 4), (25, 5), (4, 6);
+
+--@test: a frame of rows, for functions that can take a row back and for those that cannot
+RUN SCRIPT 'setup/sales.sql';
+CREATE STREAM o AS SELECT
+  SUM(amount) OVER (ORDER BY ROWTIME ROWS 1 PRECEDING) AS total,
+  MIN(amount) OVER (ORDER BY ROWTIME ROWS BETWEEN 1 PRECEDING AND CURRENT ROW) AS least,
+  TOPK(amount, 2) OVER (ORDER BY ROWTIME ROWS 2 PRECEDING) AS top
+FROM sales;
+RUN SCRIPT 'setup/six_sales.sql';
+ASSERT ROWS (SELECT * FROM o) VALUES
+  (5, 5, ARRAY[5]), (14, 5, ARRAY[9, 5]), (13, 4, ARRAY[9, 5]), (6, 2, ARRAY[9, 4]), (11, 2, ARRAY[9, 4]), (9, 9, ARRAY[9, 2]);
+
+--@test: a frame of time includes its far edge, however that is spelled
+RUN SCRIPT 'setup/sales.sql';
+CREATE STREAM o AS SELECT
+  COUNT(*) OVER (ORDER BY ROWTIME RANGE INTERVAL '20' MILLISECONDS PRECEDING) AS a,
+  MAX(amount) OVER (ORDER BY ROWTIME RANGE BETWEEN 19 PRECEDING AND CURRENT ROW) AS b,
+  COUNT(*) OVER (ORDER BY ROWTIME RANGE INTERVAL '1 second' PRECEDING) AS c
+FROM sales;
+RUN SCRIPT 'setup/six_sales.sql';
+ASSERT ROWS (SELECT * FROM o) VALUES (1, 5, 1), (2, 9, 2), (3, 9, 3), (3, 4, 4), (1, 9, 5), (2, 9, 6);
+
+--@test: a frame can end before its row
+RUN SCRIPT 'setup/sales.sql';
+CREATE STREAM o AS SELECT
+  AVG(amount) OVER (ORDER BY ROWTIME ROWS BETWEEN 2 PRECEDING AND 1 PRECEDING) AS recent,
+  MAX(amount) OVER (ORDER BY ROWTIME ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS record,
+  COUNT(*) OVER (ORDER BY ROWTIME RANGE BETWEEN 30 PRECEDING AND 15 PRECEDING) AS n
+FROM sales;
+RUN SCRIPT 'setup/six_sales.sql';
+ASSERT ROWS (SELECT * FROM o) VALUES (NULL, NULL, 0), (5.0, 5, 0), (7.0, 9, 1), (6.5, 9, 2), (3.0, 9, 0), (5.5, 9, 0);
+
+--@test: a frame with DISTINCT and FILTER
+RUN SCRIPT 'setup/sales.sql';
+CREATE STREAM o AS SELECT
+  COUNT(DISTINCT item) OVER (ORDER BY ROWTIME ROWS 2 PRECEDING) AS items,
+  MAX(amount) FILTER (WHERE item = 'tea') OVER (ORDER BY ROWTIME ROWS 2 PRECEDING) AS tea
+FROM sales;
+RUN SCRIPT 'setup/six_sales.sql';
+ASSERT ROWS (SELECT * FROM o) VALUES (1, 5), (2, 5), (2, 5), (2, 4), (2, 4), (3, 2);
+
+--@test: LAG gives its default only where there is no row, and not for a NULL
+RUN SCRIPT 'setup/sales.sql';
+CREATE STREAM o AS SELECT
+  LAG(item) OVER (PARTITION BY shop ORDER BY ROWTIME) AS one,
+  LAG(amount, 2, -1) OVER (PARTITION BY shop ORDER BY ROWTIME) AS two,
+  ROW_NUMBER() OVER (PARTITION BY shop ORDER BY ROWTIME) AS n
+FROM sales;
+RUN SCRIPT 'setup/six_sales.sql';
+INSERT INTO sales VALUES (96, 'south', 'oil', 1);
+INSERT INTO sales VALUES (97, 'south', 'oil', 1);
+ASSERT ROWS (SELECT * FROM o) VALUES
+  (NULL, -1, 1), ('tea', -1, 2), (NULL, -1, 1), ('jam', 5, 3), ('tea', 9, 4), ('tea', -1, 2), ('jam', 4, 3), ('oil', NULL, 4);
+
+--@test: a row that is out of order counts where it arrives, at its partition's latest time
+RUN SCRIPT 'setup/sales.sql';
+CREATE STREAM o AS SELECT ms, LAG(ms) OVER (ORDER BY ROWTIME) AS before, SUM(amount) OVER (ORDER BY ROWTIME RANGE 10 PRECEDING) AS total FROM sales;
+INSERT INTO sales VALUES (100, 'north', 'tea', 1);
+INSERT INTO sales VALUES (5, 'north', 'tea', 2);
+INSERT INTO sales VALUES (110, 'north', 'tea', 4);
+INSERT INTO sales VALUES (111, 'north', 'tea', 8);
+ASSERT ROWS (SELECT * FROM o) VALUES (100, NULL, 1), (5, 100, 3), (110, 5, 7), (111, 110, 12);
+
+--@test: a row that a function refuses goes on with NULL, and is in no later frame
+RUN SCRIPT 'setup/sales.sql';
+CREATE STREAM o AS SELECT SUM(amount) OVER (ORDER BY ROWTIME) AS total, SUM(amount) OVER (ORDER BY ROWTIME ROWS 2 PRECEDING) AS recent FROM sales;
+INSERT INTO sales VALUES (1, 'north', 'tea', 10);
+INSERT INTO sales VALUES (2, 'north', 'tea', 2147483647);
+INSERT INTO sales VALUES (3, 'north', 'tea', 1);
+INSERT INTO sales VALUES (4, 'north', 'tea', 2);
+INSERT INTO sales VALUES (5, 'north', 'tea', 4);
+ASSERT ROWS (SELECT * FROM o) VALUES (10, 10), (NULL, NULL), (11, 11), (13, 3), (17, 7);
+ASSERT ROWS (SELECT COUNT(*), MIN(`OFFSET`), MAX(`OFFSET`) FROM KSQL_PROCESSING_LOG) VALUES (2, 1, 1);
+
+--@test: QUALIFY filters by a frame's result, after WHERE has chosen the frame's rows
+RUN SCRIPT 'setup/sales.sql';
+CREATE STREAM o AS SELECT ms, amount - LAG(amount) OVER (ORDER BY ROWTIME) AS rise FROM sales WHERE shop = 'north' QUALIFY rise > 0;
+RUN SCRIPT 'setup/six_sales.sql';
+ASSERT ROWS (SELECT * FROM o) VALUES (20, 4), (90, 7);
