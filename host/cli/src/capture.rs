@@ -2,15 +2,14 @@
 
 use std::io::{self, BufReader, Read, Write};
 use std::num::NonZeroU64;
-use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use serde::Deserialize;
 use serde_json::json;
 use wasmill_engine::CaptureRange;
 use wasmill_types::temporal::parse_timestamp;
 
-const CONNECT_WAIT: Duration = Duration::from_secs(10);
+use crate::client::{JSON, ServerOptions};
 
 /// Print a query's statements, functions and input as a file for `wasmill replay`.
 ///
@@ -19,9 +18,8 @@ const CONNECT_WAIT: Duration = Duration::from_secs(10);
 pub struct Capture {
     /// The query's id, or the name of the stream or table that it makes.
     query: String,
-    /// The server.
-    #[arg(default_value = "http://127.0.0.1:8088")]
-    url: String,
+    #[command(flatten)]
+    server: ServerOptions,
     /// Start the streams here, rather than where the query started. Tables are read from their start.
     #[arg(long, value_name = "TIME", value_parser = time)]
     since: Option<i64>,
@@ -40,33 +38,11 @@ struct Ending {
     failure: Option<String>,
 }
 
-#[derive(Deserialize)]
-struct Refusal {
-    message: String,
-}
-
 impl Capture {
     pub fn run(self) -> Result<()> {
-        let Self { query, url, since, until, limit } = self;
-        let url = url.trim_end_matches('/');
-        ensure!(url.starts_with("http://"), "the server's URL must start with http://");
+        let Self { query, server, since, until, limit } = self;
         let request = json!({"query": query, "since": since, "until": until, "limit": limit});
-        let client = ureq::Agent::config_builder()
-            .http_status_as_error(false)
-            .timeout_connect(Some(CONNECT_WAIT))
-            .proxy(None);
-        let response = (client.build().new_agent().post(format!("{url}/capture")))
-            .content_type("application/json")
-            .send(request.to_string())
-            .with_context(|| format!("cannot reach {url}"))?;
-
-        let (status, body) = (response.status(), response.into_body().into_reader());
-        if !status.is_success() {
-            match serde_json::from_reader(BufReader::new(body)) {
-                Ok(Refusal { message }) => bail!(message),
-                Err(_) => bail!("{url} answered {status}"),
-            }
-        }
+        let body = server.connect()?.stream("/capture", JSON, &request)?;
         // Parsing the file as it goes by holds none of it, and proves that all of it came.
         let printing = BufReader::with_capacity(1 << 16, Printing(body));
         let Ending { notes, failure } = serde_json::from_reader(printing)

@@ -78,7 +78,7 @@ fn password() -> Result<String> {
 }
 
 /// A line from the terminal, which is not shown.
-fn ask(prompt: &str) -> Result<String> {
+pub fn ask(prompt: &str) -> Result<String> {
     let read = || {
         let mut line = String::new();
         loop {

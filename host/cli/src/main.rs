@@ -1,9 +1,10 @@
 //! The `wasmill` command.
 
 mod allocator;
+mod apply;
 mod author;
 mod capture;
-mod listing;
+mod client;
 mod login;
 mod output;
 mod progress;
@@ -12,14 +13,16 @@ mod run;
 mod script;
 mod serve;
 mod sharing;
+mod shell;
+mod table;
 mod test;
 
-use std::io::{ErrorKind, Read};
+use std::io::{ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Context;
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 use wasmill_engine::{Config, Settings};
@@ -32,6 +35,8 @@ enum Command {
     Run(run::Run),
     Serve(serve::Serve),
     AddLogin(login::AddLogin),
+    Shell(shell::Shell),
+    Apply(apply::Apply),
     Test(test::Test),
     Replay(replay::Replay),
     Capture(capture::Capture),
@@ -43,6 +48,10 @@ enum Command {
     Publish(sharing::Publish),
     Search(sharing::Search),
     Yank(sharing::Yank),
+    /// Print the script that completes wasmill's commands and options in a shell.
+    Completions {
+        shell: clap_complete::Shell,
+    },
 }
 
 /// The exit status for SQL that ksqlDB accepts and wasmill does not.
@@ -57,6 +66,8 @@ fn main() -> ExitCode {
         Command::Run(command) => command.run(),
         Command::Serve(command) => command.run(),
         Command::AddLogin(command) => command.run(),
+        Command::Shell(command) => command.run(),
+        Command::Apply(command) => command.run(),
         Command::Test(command) => command.run(),
         Command::Replay(command) => command.run(),
         Command::Capture(command) => command.run(),
@@ -68,6 +79,7 @@ fn main() -> ExitCode {
         Command::Publish(command) => command.run(),
         Command::Search(command) => command.run(),
         Command::Yank(command) => command.run(),
+        Command::Completions { shell } => print_completions(shell),
     };
     let Err(error) = outcome else { return ExitCode::SUCCESS };
     // Whoever was reading the output, such as `head`, has had enough.
@@ -77,11 +89,18 @@ fn main() -> ExitCode {
     {
         return ExitCode::SUCCESS;
     }
-    eprintln!("error: {error:#}");
+    eprintln!("{}", output::complaint(&error));
     match error.downcast_ref() {
         Some(BadSql { unsupported: true, .. }) => ExitCode::from(UNSUPPORTED),
         _ => ExitCode::FAILURE,
     }
+}
+
+fn print_completions(shell: clap_complete::Shell) -> anyhow::Result<()> {
+    // The generator panics at a closed pipe.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "wasmill", &mut script);
+    Ok(std::io::stdout().write_all(&script)?)
 }
 
 /// Prints what functions and hubs log. The rest of a server's log would only repeat errors.

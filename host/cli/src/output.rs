@@ -1,15 +1,16 @@
 //! Prints the outcomes of statements, for people or for programs.
 
 use std::borrow::Cow;
-use std::io::{BufWriter, StdoutLock, Write};
+use std::fs::File;
+use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
 
 use anyhow::Result;
-use comfy_table::{Table, presets};
 use wasmill_engine::{Cursor, Report};
 use wasmill_format::{write_api_value, write_json_string};
+use wasmill_server::{Answer, Listing};
 use wasmill_types::ColumnView;
 
-use crate::listing::{Listing, listings};
+use crate::table::Layout;
 
 /// A table's widths depend on all its rows, so a long result is printed as several.
 const TABLE_ROWS: usize = 10_000;
@@ -24,36 +25,66 @@ pub enum Style {
 
 pub struct Output {
     style: Style,
-    out: BufWriter<StdoutLock<'static>>,
+    out: BufWriter<Stdout>,
+    /// The file that gets a copy of everything.
+    spool: Option<BufWriter<File>>,
 }
 
 impl Output {
     pub fn new(style: Style) -> Self {
-        Self { style, out: BufWriter::with_capacity(1 << 16, std::io::stdout().lock()) }
+        Self { style, out: BufWriter::with_capacity(1 << 16, io::stdout()), spool: None }
+    }
+
+    pub fn spool_to(&mut self, file: Option<File>) {
+        self.spool = file.map(BufWriter::new);
+    }
+
+    /// Adds a line to the spool alone.
+    pub fn spool_line(&mut self, line: impl FnOnce() -> String) -> io::Result<()> {
+        let Some(spool) = &mut self.spool else { return Ok(()) };
+        writeln!(spool, "{}", line()).and_then(|()| spool.flush())
+    }
+
+    fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.spool.iter_mut().try_for_each(|spool| spool.write_all(bytes))?;
+        self.out.write_all(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.spool.iter_mut().try_for_each(Write::flush)?;
+        self.out.flush()
     }
 
     pub fn report(&mut self, report: Report) -> Result<()> {
         match report {
-            Report::Done(done) if self.style == Style::Table => {
-                writeln!(self.out, "{}", printable(&done.message))?
-            }
-            Report::Rows(mut cursor) => self.rows(&mut cursor)?,
-            report => listings(&report).iter().try_for_each(|listing| self.listing(listing))?,
+            Report::Rows(mut cursor) => self.rows(&mut cursor),
+            report => self.answer(Answer::from(&report)),
         }
-        Ok(self.out.flush()?)
     }
 
-    fn listing(&mut self, Listing { columns, rows }: &Listing) -> Result<()> {
-        let mut printer = Printer::new(self, columns.iter().copied());
-        for row in rows {
-            printer.row(|at, out| write_json_string(&row[at], out))?;
+    pub fn answer(&mut self, Answer { message, listings }: Answer) -> Result<()> {
+        message.iter().try_for_each(|message| self.message(message))?;
+        for Listing { columns, rows } in listings {
+            let mut printer = self.printer(columns);
+            for row in rows {
+                printer.row(|at, out| write_json_string(row.get(at).map_or("", |it| it), out))?;
+            }
+            printer.finish()?;
         }
-        printer.finish()
+        Ok(())
+    }
+
+    /// Prints a line that is for people alone.
+    pub fn message(&mut self, message: &str) -> Result<()> {
+        if self.style == Style::Table {
+            self.write(format!("{}\n", printable(message)).as_bytes())?;
+        }
+        Ok(self.flush()?)
     }
 
     fn rows(&mut self, cursor: &mut Cursor) -> Result<()> {
         let fields = cursor.fields.clone();
-        let mut printer = Printer::new(self, fields.iter().map(|field| field.name.as_str()));
+        let mut printer = self.printer(fields.iter().map(|field| field.name.clone()).collect());
         while let Some(batch) = cursor.next_rows()? {
             let columns = ColumnView::all(&batch.columns);
             for row in 0..batch.len() {
@@ -62,23 +93,36 @@ impl Output {
         }
         printer.finish()
     }
+
+    /// Starts a result that has columns of these names.
+    pub fn printer(&mut self, names: Vec<String>) -> Printer<'_> {
+        let size = io::stdout().is_terminal().then(|| crossterm::terminal::size().ok()).flatten();
+        let width = size.map(|(width, _)| width).filter(|&width| width > 0);
+        let layout = Layout::new(names.iter().map(|name| printable(name).into()).collect(), width);
+        Printer { output: self, names, layout, rows: Vec::new(), json: Vec::new() }
+    }
 }
 
 /// Prints one result, whose cells come as JSON.
-struct Printer<'a> {
+pub struct Printer<'a> {
     output: &'a mut Output,
-    names: Vec<&'a str>,
-    /// The rows of the table that is not printed yet.
+    names: Vec<String>,
+    layout: Layout,
+    /// The rows of the table that are not printed yet.
     rows: Vec<Vec<String>>,
     json: Vec<u8>,
 }
 
-impl<'a> Printer<'a> {
-    fn new(output: &'a mut Output, names: impl Iterator<Item = &'a str>) -> Self {
-        Self { output, names: names.collect(), rows: Vec::new(), json: Vec::new() }
+impl Printer<'_> {
+    /// Makes it a table that grows as rows come, in columns that suit these types.
+    pub fn go_live(&mut self, types: &[String]) -> Result<()> {
+        if self.output.style == Style::Table {
+            self.output.write(self.layout.fix(types).as_bytes())?;
+        }
+        self.flush()
     }
 
-    fn row(&mut self, cell: impl Fn(usize, &mut Vec<u8>)) -> Result<()> {
+    pub fn row(&mut self, cell: impl Fn(usize, &mut Vec<u8>)) -> Result<()> {
         let json = &mut self.json;
         if self.output.style == Style::Json {
             json.clear();
@@ -90,41 +134,77 @@ impl<'a> Printer<'a> {
                 cell(at, json);
             }
             json.extend(b"}\n");
-            return Ok(self.output.out.write_all(json)?);
+            return Ok(self.output.write(&printable_json(json))?);
         }
         let text = |at| {
             json.clear();
             cell(at, json);
             let text = serde_json::from_slice(json)
                 .unwrap_or_else(|_| String::from_utf8_lossy(json).into_owned());
-            text.split('\n').map(printable).collect::<Vec<_>>().join("\n")
+            printable_lines(&text)
         };
         let row = (0..self.names.len()).map(text).collect();
         if self.rows.len() == TABLE_ROWS {
-            self.table()?;
+            self.draw()?;
         }
         self.rows.push(row);
         Ok(())
     }
 
-    fn table(&mut self) -> Result<()> {
-        let mut table = Table::new();
-        table
-            .load_preset(presets::UTF8_FULL_CONDENSED)
-            .set_header(self.names.iter().map(|name| printable(name)));
-        Ok(writeln!(self.output.out, "{}", table.add_rows(self.rows.drain(..)))?)
+    fn draw(&mut self) -> io::Result<()> {
+        self.output.write(self.layout.draw(std::mem::take(&mut self.rows)).as_bytes())
     }
 
-    fn finish(mut self) -> Result<()> {
-        if self.output.style == Style::Table { self.table() } else { Ok(()) }
+    /// Shows the rows so far, unless they are of a table whose widths are still open.
+    pub fn flush(&mut self) -> Result<()> {
+        if self.layout.is_fixed() {
+            self.draw()?;
+        }
+        Ok(self.output.flush()?)
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        if self.output.style == Style::Table {
+            self.draw()?;
+            self.output.write(self.layout.foot().as_bytes())?;
+        }
+        Ok(self.output.flush()?)
     }
 }
 
 /// `text` with its control characters spelled out, so that it cannot drive a terminal.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    if !text.contains(char::is_control) {
+    if !text.contains(is_control) {
         return text.into();
     }
-    let spell = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.into() };
+    let spell = |c: char| if is_control(c) { c.escape_default().to_string() } else { c.into() };
     text.chars().map(spell).collect::<String>().into()
+}
+
+/// The overrides of direction count, as they would turn the rest of a row around.
+fn is_control(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// The same, but for the ends of lines.
+pub fn printable_lines(text: &str) -> String {
+    text.split('\n').map(printable).collect::<Vec<_>>().join("\n")
+}
+
+/// JSON may hold the control characters from U+0080 on as they are, and some terminals obey those.
+fn printable_json(json: &[u8]) -> Cow<'_, [u8]> {
+    const THEIR_FIRST_BYTE: u8 = 0xc2;
+    if !json.contains(&THEIR_FIRST_BYTE) {
+        return json.into();
+    }
+    let spell = |c: char| match c {
+        '\u{80}'..='\u{9f}' => format!("\\u{:04x}", u32::from(c)),
+        _ => c.into(),
+    };
+    String::from_utf8_lossy(json).chars().map(spell).collect::<String>().into_bytes().into()
+}
+
+/// An error as it is shown. It may quote a record.
+pub fn complaint(error: &anyhow::Error) -> String {
+    printable_lines(&format!("error: {error:#}"))
 }

@@ -17,7 +17,8 @@ const MAX_DEPTH: usize = 16;
 pub struct Script(Vec<File>);
 
 struct File {
-    name: String,
+    /// What was typed has none.
+    name: Option<String>,
     folder: PathBuf,
     statements: std::vec::IntoIter<Unparsed>,
 }
@@ -28,26 +29,42 @@ impl Script {
         let name = file.display().to_string();
         ensure!(self.0.len() < MAX_DEPTH, "RUN SCRIPT nests more than {MAX_DEPTH} deep at {name}");
         let (text, folder) = read_input(file)?;
-        self.enter_text(&text, name, folder)
+        self.enter_text(&text, Some(name), folder)
     }
 
     /// Makes the statements of `text` the next ones. Its paths are relative to `folder`.
-    pub fn enter_text(&mut self, text: &str, name: String, folder: PathBuf) -> Result<()> {
-        let statements = wasmill_sql::split(text).map_err(|error| in_script(error, Some(&name)))?;
+    pub fn enter_text(&mut self, text: &str, name: Option<String>, folder: PathBuf) -> Result<()> {
+        let statements =
+            wasmill_sql::split(text).map_err(|error| in_script(error, name.as_deref()))?;
         self.0.push(File { name, folder, statements: statements.into_iter() });
         Ok(())
     }
 
+    /// The next statement, as it is written.
+    pub fn next_unparsed(&mut self) -> Option<Unparsed> {
+        loop {
+            match self.0.last_mut()?.statements.next() {
+                None => self.0.pop(),
+                statement => return statement,
+            };
+        }
+    }
+
+    /// The folder that the latest statement's paths are relative to.
+    pub fn folder(&self) -> &Path {
+        self.0.last().map_or(Path::new(""), |file| &file.folder)
+    }
+
+    /// The name of the latest statement's file.
+    pub fn name(&self) -> Option<&str> {
+        self.0.last()?.name.as_deref()
+    }
+
     /// The next statement, whose folder the session takes on.
     pub fn next(&mut self, session: &mut Session) -> Result<Option<Statement>> {
-        while let Some(file) = self.0.last_mut() {
-            if let Some(statement) = file.statements.next() {
-                session.folder = Some(file.folder.clone());
-                return session.parse(&statement).map(Some).map_err(|e| self.blame(e));
-            }
-            self.0.pop();
-        }
-        Ok(None)
+        let Some(statement) = self.next_unparsed() else { return Ok(None) };
+        session.folder = Some(self.folder().to_owned());
+        session.parse(&statement).map(Some).map_err(|error| self.blame(error))
     }
 
     /// Executes the statement that [`next`](Self::next) gave.
@@ -65,6 +82,6 @@ impl Script {
 
     /// An error of the latest statement, at its place in its file.
     pub fn blame(&self, error: impl Into<wasmill_engine::Error>) -> anyhow::Error {
-        in_script(error, self.0.last().map(|file| file.name.as_str()))
+        in_script(error, self.name())
     }
 }

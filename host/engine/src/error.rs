@@ -118,15 +118,26 @@ impl From<Diagnostic> for Error {
 }
 
 /// An error of a statement, which may yet have to be placed in its text.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
 pub(crate) enum Fault {
+    #[error(transparent)]
     At(wasmill_sql::Error),
+    #[error(transparent)]
     Other(Error),
 }
 
 impl Fault {
     pub(crate) fn at(span: wasmill_sql::ast::Span, message: impl Into<String>) -> Self {
         Self::At(wasmill_sql::Error::new(span, message))
+    }
+
+    /// The fault of a statement that was made up for `statement`, as a fault of all of that.
+    pub(crate) fn restated(self, statement: &Statement) -> Self {
+        let whole = wasmill_sql::ast::Span { start: 0, end: statement.text.len() };
+        match self {
+            Self::At(error) => Self::at(whole, error.to_string()),
+            other => other,
+        }
     }
 
     pub(crate) fn locate(self, statement: &Statement) -> Error {

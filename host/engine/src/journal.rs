@@ -41,6 +41,12 @@ pub(crate) struct Command {
     pub(crate) sequence: u64,
     pub(crate) sql: String,
     pub(crate) settings: BTreeMap<String, String>,
+    /// The login that asked for it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) user: Option<Arc<str>>,
+    /// The `INSERT INTO` query that it takes over from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) replaces: Option<String>,
     /// Where the state of the query that it starts is. No other command has the same.
     pub(crate) owner: u64,
     /// Where that query starts, in the partitions that it does not read from their beginning.
@@ -64,6 +70,9 @@ pub(crate) struct Command {
     /// Whether it was read from the journal, and so has been accepted already.
     #[serde(skip)]
     pub(crate) is_stored: bool,
+    /// When it was stored, in milliseconds since 1970.
+    #[serde(skip)]
+    pub(crate) time: i64,
 }
 
 fn has_none(schemas: &Resolved) -> bool {
@@ -161,7 +170,8 @@ impl Journal {
         match kind {
             COMMAND => {
                 let command = serde_json::from_slice(&entry).map_err(|_| Damaged)?;
-                self.pending.push_back(Command { is_stored: true, ..command });
+                let time = record.timestamp;
+                self.pending.push_back(Command { is_stored: true, time, ..command });
             }
             MODULE => self.copy_module(&entry)?,
             _ => return Err(Damaged.into()),

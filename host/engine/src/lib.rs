@@ -34,9 +34,9 @@ pub use monitor::{Health, Outcome, Reach, ServerInfo, TaskFigures};
 use parking_lot::{Mutex, RwLock};
 pub use processing_log::{LogEntry, PROCESSING_LOG};
 pub use query::{Figures, QueryState, Tally, TaskInfo, TaskState};
-pub use report::{Description, Done, PackageInfo, QueryInfo, Report};
+pub use report::{Description, Done, HistoryEntry, PackageInfo, QueryInfo, Report};
 pub use session::{Progress, Session};
-pub use statements::{Inserter, MAX_ROW_BYTES};
+pub use statements::{Copied, Inserter, MAX_ROW_BYTES, reconcile};
 pub use wasmill_connect::{Login, Registry, RegistryConfig, RegistryTls};
 use wasmill_hub::Trust;
 pub use wasmill_log::{ClientProperties, Partition, Stores, Topic};
@@ -171,6 +171,8 @@ pub struct Engine {
     /// Held while commands are applied.
     journal: Mutex<Journal>,
     journal_signal: Arc<Signal>,
+    /// The commands that have been applied.
+    history: Mutex<Vec<HistoryEntry>>,
     /// Whether it can apply the commands that other servers add.
     can_follow: AtomicBool,
     /// The changelogs of the queries that had ended before it started.
@@ -254,6 +256,7 @@ impl Engine {
             journal: Mutex::new(Journal::open(services.clone(), journal_signal.waker())?),
             cluster_pool: kafka.as_ref().map(|_| Pool::new()).transpose()?,
             changing: Mutex::default(),
+            history: Mutex::default(),
             can_follow: true.into(),
             ended: Mutex::default(),
             outcomes: Mutex::default(),

@@ -47,6 +47,21 @@ pub enum Report {
     Properties(BTreeMap<String, String>),
     /// `SHOW VARIABLES`.
     Variables(BTreeMap<String, String>),
+    /// `SHOW HISTORY`, oldest first.
+    History(Vec<HistoryEntry>),
+}
+
+/// A statement that changed the catalog.
+#[derive(Clone, Debug)]
+pub struct HistoryEntry {
+    /// Its place in the journal.
+    pub sequence: u64,
+    /// When it ran, in milliseconds since 1970.
+    pub time: i64,
+    /// The login that ran it, if the server had logins.
+    pub user: Option<Arc<str>>,
+    /// Its text, without its secrets.
+    pub statement: Arc<str>,
 }
 
 /// The outcome of a statement that changes the catalog.

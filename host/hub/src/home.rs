@@ -25,6 +25,11 @@ impl Home {
         folder.map(Self).ok_or(Error::NoFolder("WASMILL_HOME"))
     }
 
+    /// Where it is.
+    pub fn folder(&self) -> &std::path::Path {
+        &self.0
+    }
+
     /// The keys that the user has accepted, and their own.
     pub fn trust(&self) -> Result<Trust> {
         let mut trust = Trust::default();

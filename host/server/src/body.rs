@@ -15,7 +15,7 @@ use tokio::time::timeout;
 use crate::{Failure, Server};
 
 /// The longest body that is read whole, modules aside.
-const MAX_REQUEST_BYTES: usize = 16 << 20;
+pub(crate) const MAX_REQUEST_BYTES: usize = 16 << 20;
 
 /// How long such a body may take to arrive.
 const BODY_WAIT: Duration = Duration::from_secs(60);

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 use wasmill_engine::{
-    Description, Done, FunctionInfo, PackageInfo, QueryInfo, QueryState, Report, Source,
-    SourceKind, TaskInfo,
+    Description, Done, FunctionInfo, HistoryEntry, PackageInfo, QueryInfo, QueryState, Report,
+    Source, SourceKind, TaskInfo,
 };
 use wasmill_types::{Column, Field, Role, SqlType, WindowKind};
 
@@ -54,6 +54,13 @@ pub(crate) fn of(report: Report, statement: &str) -> Option<Value> {
                 |t| json!({"name": t.name, "replicaInfo": vec![t.replicas; t.partitions as usize]}),
             );
             ("kafka_topics", json!({"topics": topics}))
+        }
+        Report::History(entries) => {
+            let history = all(
+                &entries,
+                |HistoryEntry { sequence, time, user, statement }| json!({"sequence": sequence, "time": time, "user": user, "statement": statement}),
+            );
+            ("history", json!({"history": history}))
         }
         Report::Types(types) => {
             let types: Value = types.iter().map(|(name, ty)| (name, schema(ty))).collect();

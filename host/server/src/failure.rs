@@ -16,11 +16,13 @@ pub(crate) struct Failure {
     message: String,
     /// The statement that failed, and the answers to those before it.
     statement: Option<(String, Vec<Value>)>,
+    /// The members that wasmill adds to ksqlDB's.
+    more: Vec<(&'static str, Value)>,
 }
 
 impl Failure {
     fn new(code: u16, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), statement: None }
+        Self { code, message: message.into(), statement: None, more: Vec::new() }
     }
 
     pub(crate) fn bad_request(message: impl Into<String>) -> Self {
@@ -81,6 +83,12 @@ impl Failure {
         Self { statement: Some((text.to_owned(), entities)), ..self }
     }
 
+    /// Adds a member to the body.
+    pub(crate) fn with(mut self, name: &'static str, value: impl serde::Serialize) -> Self {
+        self.more.push((name, json!(value)));
+        self
+    }
+
     pub(crate) fn status(&self) -> StatusCode {
         StatusCode::from_u16(self.code / 100).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR)
     }
@@ -93,6 +101,7 @@ impl Failure {
             body["statementText"] = text.as_str().into();
             body["entities"] = entities.as_slice().into();
         }
+        self.more.iter().for_each(|(name, value)| body[name] = value.clone());
         body
     }
 }
@@ -105,7 +114,11 @@ impl From<Error> for Failure {
             error if error.is_transient() => 50300,
             _ => 50000,
         };
-        Self::new(code, error.to_string())
+        let failure = Self::new(code, error.to_string());
+        match error {
+            Error::Sql(diagnostic) => failure.with("diagnostic", diagnostic),
+            _ => failure,
+        }
     }
 }
 

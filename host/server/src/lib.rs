@@ -1,12 +1,15 @@
 //! ksqlDB's HTTP API, over HTTP/1.1, HTTP/2 and WebSocket.
 
 mod access;
+mod apply;
 mod body;
 mod capture;
+mod copy;
 mod entity;
 mod failure;
 mod inserts;
 mod listen;
+mod listing;
 mod media;
 mod metrics;
 mod queries;
@@ -22,6 +25,8 @@ use std::sync::Arc;
 
 pub use access::{Logins, Role, Secret, Sites};
 pub use listen::Listener;
+pub use listing::{Answer, Listing};
+pub use media::{ROWS, TABLES};
 pub use routes::MONITORING_PATHS;
 pub use tls::{ClientCertificates, Tls};
 use tokio::sync::Semaphore;

@@ -13,8 +13,11 @@ pub(crate) const JSON: &str = "application/json";
 pub(crate) const V1: &str = "application/vnd.ksql.v1+json";
 pub(crate) const DELIMITED: &str = "application/vnd.ksqlapi.delimited.v1";
 
-/// The same as [`DELIMITED`], but `PRINT` too gives a header and rows.
-pub(crate) const ROWS: &str = "application/vnd.wasmill.rows.v1";
+/// The same as ksqlDB's delimited rows, but `PRINT` too gives a header and rows.
+pub const ROWS: &str = "application/vnd.wasmill.rows.v1";
+
+/// Has `/ksql` give an [`Answer`](crate::Answer) for each statement.
+pub const TABLES: &str = "application/vnd.wasmill.tables.v1";
 
 /// The one of `offers` that a client likes best, or the first if it takes anything.
 pub(crate) fn choose(headers: &HeaderMap, offers: &[&'static str]) -> Option<&'static str> {
@@ -36,6 +39,10 @@ pub(crate) fn choose(headers: &HeaderMap, offers: &[&'static str]) -> Option<&'s
 pub(crate) struct JsonType(&'static str);
 
 impl JsonType {
+    pub(crate) fn is_tables(&self) -> bool {
+        self.0 == TABLES
+    }
+
     pub(crate) fn of(self, answer: &Value) -> Response {
         ([(CONTENT_TYPE, HeaderValue::from_static(self.0))], answer.to_string()).into_response()
     }
@@ -45,6 +52,6 @@ impl<S: Sync> FromRequestParts<S> for JsonType {
     type Rejection = Infallible;
 
     async fn from_request_parts(head: &mut Parts, _: &S) -> Result<Self, Infallible> {
-        Ok(Self(choose(&head.headers, &[JSON, V1]).unwrap_or(JSON)))
+        Ok(Self(choose(&head.headers, &[JSON, V1, TABLES]).unwrap_or(JSON)))
     }
 }

@@ -12,7 +12,9 @@ use wasmill_engine::ROWS_PATH;
 
 use crate::access::{self, Need};
 use crate::listen::Connection;
-use crate::{Failure, Server, body, capture, inserts, metrics, queries, statements, status};
+use crate::{
+    Failure, Server, apply, body, capture, copy, inserts, metrics, queries, statements, status,
+};
 
 /// The endpoints that say how a server is doing, and give no rows.
 pub const MONITORING_PATHS: [&str; 4] = ["/healthcheck", "/info", "/clusterStatus", "/metrics"];
@@ -27,6 +29,8 @@ pub(crate) fn all() -> Vec<Route> {
         Route::new(M::POST, "/inserts-stream", Need::Insert, inserts::stream),
         // Each statement has a need of its own.
         Route::new(M::POST, "/ksql", Need::Login, statements::run),
+        Route::new(M::POST, "/apply", Need::Read, apply::run),
+        Route::new(M::POST, "/copy", Need::Insert, copy::load),
         Route::new(M::POST, "/modules", Need::Manage, statements::upload),
         Route::new(M::POST, "/capture", Need::Read, capture::stream),
         Route::new(M::GET, "/status", Need::Read, status::commands),

@@ -15,7 +15,7 @@ use crate::access::{Caller, Need};
 use crate::body::Whole;
 use crate::media::JsonType;
 use crate::request::{SqlRequest, parse};
-use crate::{Failure, Server, blocking, entity};
+use crate::{Answer, Failure, Server, blocking, entity};
 
 /// How many requests for statements, uploads and captures run at once, and how long the next waits.
 pub(crate) const MAX_SLOW_REQUESTS: usize = 128;
@@ -47,7 +47,7 @@ pub(crate) async fn run(
         let (mut entities, mut bytes) = (Vec::new(), 0);
         for statement in wasmill_sql::split(&request.sql)? {
             let outcome = match bytes > MAX_ANSWER_BYTES {
-                false => run_one(&server, &caller, &mut session, &statement),
+                false => run_one(&server, &caller, &mut session, &statement, json.is_tables()),
                 true => Err(Failure::too_large(format!(
                     "the answers so far fill {} MiB, so send the rest in another request",
                     MAX_ANSWER_BYTES >> 20
@@ -72,6 +72,7 @@ fn run_one(
     caller: &Caller,
     session: &mut Session,
     statement: &Unparsed,
+    as_tables: bool,
 ) -> Result<Option<Value>, Failure> {
     let statement = session.parse(statement)?;
     if matches!(statement.kind, StatementKind::Query(_) | StatementKind::Print { .. }) {
@@ -80,6 +81,9 @@ fn run_one(
     let report = execute(server, caller, session, &statement)?;
     if let Report::Done(Done { command, sequence: Some(sequence), .. }) = &report {
         tracing::info!(user = session.user.as_deref(), command, sequence, "a statement was run");
+    }
+    if as_tables {
+        return Ok(Some(json!(Answer::from(&report))));
     }
     let lists_queries = matches!(report, Report::Queries(_));
     let mut entity = entity::of(report, &statement.text);

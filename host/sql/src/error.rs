@@ -73,7 +73,7 @@ impl Error {
 }
 
 /// An [`Error`] with the text that it is about.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Diagnostic {
     /// The cause, without its place.
     pub message: String,
@@ -89,6 +89,16 @@ pub struct Diagnostic {
 }
 
 impl Diagnostic {
+    /// The error of a statement that was run alone, placed in a script where that has `position`.
+    #[must_use]
+    pub fn moved_to(self, (line, column): (usize, usize)) -> Self {
+        let position = match self.position {
+            (1, within) => (line, column + within - 1),
+            (within, column) => (line + within - 1, column),
+        };
+        Self { position, ..self }
+    }
+
     /// The message, the line and column in the script, and that line with the place underlined.
     pub fn render(&self, file: Option<&str>) -> String {
         let text = &self.statement;

@@ -7,6 +7,7 @@
 //! [`MAX_HEIGHT`], so code that walks the tree may recurse freely.
 
 pub mod ast;
+pub mod editing;
 mod error;
 mod parser;
 mod print;
@@ -20,6 +21,7 @@ pub use parser::parse_duration;
 pub use print::identifier;
 pub use script::{Unparsed, line_comments, parse, split};
 pub use secrets::{HIDDEN, redact, redact_text, redact_value};
+pub use token::spelling;
 
 /// The longest statement, once its variables are replaced.
 pub const MAX_STATEMENT_BYTES: usize = 1 << 20;

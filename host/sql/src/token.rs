@@ -9,7 +9,7 @@ use crate::ast::Span;
 /// Keywords that are names only in quotes, in order. ksqlDB reserves more, such as `SIZE` and
 /// `TOPIC`, though no statement is ambiguous without them.
 #[rustfmt::skip]
-const RESERVED: &[&str] = &[
+pub(crate) const RESERVED: &[&str] = &[
     "AND", "AS", "BETWEEN", "BY", "CASE", "CAST", "CREATE", "DISTINCT", "DROP", "ELSE", "END",
     "EXISTS", "FALSE", "FROM", "FULL", "GROUP", "HAVING", "IN", "INNER", "INSERT", "INTO", "IS",
     "JOIN", "LEFT", "LIKE", "LIMIT", "NOT", "NULL", "ON", "OR", "OUTER", "RIGHT", "SELECT",
@@ -111,6 +111,17 @@ pub(crate) fn tokenize(text: &str) -> Result<Vec<Token<'_>>, Error> {
     }
     push(Kind::End, text.len(), text.len());
     Ok(tokens)
+}
+
+/// What a statement says, whatever its comments, layout and letter case: its tokens, with the words
+/// in upper case and no final semicolon.
+pub fn spelling(statement: &str) -> Vec<String> {
+    let Ok(tokens) = tokenize(statement) else { return vec![statement.to_owned()] };
+    let spell = |token: &Token| match token.kind {
+        Kind::Word => token.text.to_ascii_uppercase(),
+        _ => token.text.to_owned(),
+    };
+    tokens.iter().filter(|token| token.kind != Kind::End && !token.is(";")).map(spell).collect()
 }
 
 /// Turns lines and columns, asked for in order, into byte offsets.

@@ -44,7 +44,7 @@ pub fn run(case: &Case, config: &Config, restart: bool) -> Result<()> {
 fn statements(case: &Case, config: &Config, restart: bool) -> Result<Option<Stop>> {
     let mut script = Script::default();
     let in_place = "\n".repeat(case.line - 1) + &case.text;
-    script.enter_text(&in_place, case.file.display().to_string(), case.folder.clone())?;
+    script.enter_text(&in_place, Some(case.file.display().to_string()), case.folder.clone())?;
 
     let folder = restart.then(|| tempfile::TempDir::with_prefix("wasmill-")).transpose()?;
     let config = Config {

@@ -83,6 +83,11 @@ impl Query {
         Arc::new(Self { definition, runners, wish: Mutex::new(Wish::Run) })
     }
 
+    /// One that is only planned with, and has no tasks.
+    pub(crate) fn planned(definition: Definition) -> Arc<Self> {
+        Arc::new(Self { definition, runners: Vec::new(), wish: Mutex::new(Wish::Stop) })
+    }
+
     pub(crate) fn id(&self) -> &str {
         &self.definition.job.id
     }

@@ -10,8 +10,8 @@ use super::State;
 use super::change::{Change, Effect};
 use super::packages::Installed;
 use crate::journal::{Command, Journal};
-use crate::query::{Query, Wish};
-use crate::{Engine, Error, Outcome};
+use crate::query::{Definition, Query, Wish};
+use crate::{Engine, Error, HistoryEntry, Outcome};
 
 impl Engine {
     /// Applies all the commands that the journal has now, and gives their owners.
@@ -29,7 +29,7 @@ impl Engine {
                 let change = self.redraft(&state, command, journal).map_err(|error| {
                     Error::Journal { sequence: state.sequence, cause: error.to_string() }
                 })?;
-                self.apply(State::clone(&state), &change.effects, command);
+                self.apply(&state, &change.effects, command);
                 self.note_outcome(change);
                 winners.push(command.owner);
             }
@@ -69,9 +69,49 @@ impl Engine {
     }
 
     /// It cannot fail, as the journal already has the command.
-    fn apply(&self, mut state: State, effects: &[Effect], command: &Command) {
+    fn apply(&self, before: &State, effects: &[Effect], command: &Command) {
         // At start-up, the state of all the queries that have ended is deleted at once.
         let is_live = self.services.journal_applied.load(Ordering::Acquire) > 0;
+        let mut state = before.clone();
+        self.record(&mut state, effects, command, |new| Query::new(&self.services, new));
+        for effect in effects {
+            match effect {
+                Effect::Start(definition) => {
+                    if let Some(old) = before.queries.get(&definition.job.id) {
+                        state.queries[old.id()].grant(old.wish());
+                        old.grant(Wish::Stop);
+                    }
+                }
+                Effect::DeleteTopic(topic) => self.services.feeds.forget(topic),
+                Effect::Control(query, Control::Pause) => query.grant(Wish::Pause),
+                Effect::Control(query, Control::Resume | Control::Skip) => query.grant(Wish::Run),
+                Effect::Control(query, Control::Terminate) => {
+                    query.grant(Wish::Stop);
+                    match is_live {
+                        true => query.runners.iter().for_each(|runner| runner.forget()),
+                        false => self.ended.lock().push(query.definition.changelog(&self.services)),
+                    }
+                }
+                _ => {}
+            }
+        }
+        self.history.lock().push(HistoryEntry {
+            sequence: command.sequence,
+            time: command.time,
+            user: command.user.clone(),
+            statement: wasmill_sql::redact(&command.sql).into(),
+        });
+        *self.state.write() = Arc::new(state);
+    }
+
+    /// Moves `state` past a command, and changes nothing else. `query` makes each that it starts.
+    pub(super) fn record(
+        &self,
+        state: &mut State,
+        effects: &[Effect],
+        command: &Command,
+        query: impl Fn(Definition) -> Arc<Query>,
+    ) {
         state.sequence += 1;
         for effect in effects {
             match effect {
@@ -84,25 +124,12 @@ impl Engine {
                     state.statements.remove(name);
                     state.catalog.sources.remove(name);
                 }
-                Effect::DeleteTopic(topic) => self.services.feeds.forget(topic),
-                Effect::DeleteSubject(_) => {}
+                Effect::DeleteTopic(_) | Effect::DeleteSubject(_) => {}
                 Effect::Start(definition) => {
-                    let query = Query::new(&self.services, definition.clone());
-                    if let Some(old) = state.queries.insert(query.id().to_owned(), query.clone()) {
-                        query.grant(old.wish());
-                        old.grant(Wish::Stop);
-                    }
+                    state.queries.insert(definition.job.id.clone(), query(definition.clone()));
                 }
-                Effect::Control(query, Control::Pause) => query.grant(Wish::Pause),
-                Effect::Control(query, Control::Resume | Control::Skip) => query.grant(Wish::Run),
-                Effect::Control(query, Control::Terminate) => {
-                    state.queries.remove(query.id());
-                    query.grant(Wish::Stop);
-                    match is_live {
-                        true => query.runners.iter().for_each(|runner| runner.forget()),
-                        false => self.ended.lock().push(query.definition.changelog(&self.services)),
-                    }
-                }
+                Effect::Control(query, Control::Terminate) => _ = state.queries.remove(query.id()),
+                Effect::Control(..) => {}
                 Effect::Function(name, function) => {
                     // A stored function can have the name that a later release gave a built-in.
                     let built_in = || self.services.sandbox.builtins().remove(name);
@@ -118,7 +145,6 @@ impl Engine {
             }
         }
         state.catalog.link_plain_names();
-        *self.state.write() = Arc::new(state);
     }
 
     /// Deletes what a crash has left of push queries, and of queries that were being terminated.

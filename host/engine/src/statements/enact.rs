@@ -19,17 +19,42 @@ use crate::{Done, Engine, Error, Session};
 
 impl Engine {
     pub(super) fn change(&self, session: &Session, statement: &Statement) -> Result<Done, Fault> {
+        self.enact(session, statement, self.command(&self.state(), session, statement)?, None)
+    }
+
+    /// The command for a statement, with the module or the release that it names.
+    pub(super) fn command(
+        &self,
+        state: &State,
+        session: &Session,
+        statement: &Statement,
+    ) -> Result<Command, Fault> {
         let mut command = Command::new(&statement.text, session.settings.values());
+        command.user = session.user.clone();
         if let StatementKind::CreateFunction(create) = &statement.kind {
             command.module = Some(self.obtain_module(session, &create.from)?.to_string());
         } else if let StatementKind::Package(statement) = &statement.kind {
-            command.release = self.obtain_release(statement)?;
+            command.release = self.obtain_release(state, statement)?;
             command.module = command.release.as_ref().map(|release| release.digest.to_string());
         }
+        Ok(command)
+    }
+
+    /// Gets a command the next place in the journal, but no other than `only_at`.
+    pub(super) fn enact(
+        &self,
+        session: &Session,
+        statement: &Statement,
+        mut command: Command,
+        only_at: Option<u64>,
+    ) -> Result<Done, Fault> {
         let _changing = self.changing.lock();
         loop {
             self.catch_up(&mut self.journal.lock())?;
             let state = self.state();
+            if only_at.is_some_and(|place| place != state.sequence) {
+                return Err(super::reconcile::overtaken().into());
+            }
             command.sequence = state.sequence;
             command.schemas = self.look_up_schemas(&state, session, &statement.kind)?;
             if let StatementKind::Control { action: Control::Skip, query: Some(name) } =
@@ -113,37 +138,42 @@ impl Engine {
 
     /// Makes a source's topic unless it exists, and checks it.
     fn provide_topic(&self, declared: &Declared, span: Span) -> Result<(), Fault> {
-        let (Declared { source, partitions, replicas, .. }, log) = (declared, &self.services.log);
+        if !self.check_topic(declared, span)? {
+            self.create_topic_of(declared)?;
+            // Even a topic that was missing a moment ago can have been made by someone else.
+            self.check_topic(declared, span)?;
+        }
+        Ok(())
+    }
+
+    /// Whether a source's topic exists. One that cannot be had as the statement asks is refused.
+    pub(super) fn check_topic(&self, declared: &Declared, span: Span) -> Result<bool, Fault> {
+        let Declared { source, partitions, replicas, like, .. } = declared;
         if let Some(cause) = why_reserved(&source.topic) {
             return Err(Fault::at(span, cause));
-        } else if log.topic(&source.topic)?.is_none() {
-            self.create_topic_of(declared, span)?;
         }
-        // Even a topic that was missing a moment ago can have been made by someone else.
-        match log
-            .topic(&source.topic)?
-            .filter(|topic| self.differs(topic, [*partitions, *replicas]))
-        {
-            Some(wasmill_log::Topic { name, partitions, replicas }) => Err(Fault::at(
-                span,
-                format!(
-                    "topic '{name}' already has {partitions} partitions and {replicas} replicas"
-                ),
-            )),
-            None => Ok(()),
+        match self.services.log.topic(&source.topic)? {
+            Some(topic) if self.differs(&topic, [*partitions, *replicas]) => {
+                let wasmill_log::Topic { name, partitions, replicas } = topic;
+                let has = format!("{partitions} partitions and {replicas} replicas");
+                Err(Fault::at(span, format!("topic '{name}' already has {has}")))
+            }
+            None if partitions.is_none() && like.is_none() && self.services.is_on_kafka() => {
+                let message = format!("topic '{}' does not exist", source.topic);
+                let error = wasmill_sql::Error::new(span, message);
+                Err(error.with_hint("add PARTITIONS to the WITH clause to create it").into())
+            }
+            topic => Ok(topic.is_some()),
         }
     }
 
-    fn create_topic_of(&self, declared: &Declared, span: Span) -> Result<(), Fault> {
+    fn create_topic_of(&self, declared: &Declared) -> Result<(), Error> {
         let (Declared { source, partitions, replicas, retention, like, .. }, log) =
             (declared, &self.services.log);
-        let like = like.as_ref().map(|topic| log.topic(topic)).transpose()?.flatten();
+        let model =
+            |name: &String| log.topic(name)?.ok_or(wasmill_log::Error::NoTopic(name.clone()));
+        let like = like.as_ref().map(model).transpose()?;
         let partitions = partitions.or(like.as_ref().map(|topic| topic.partitions));
-        if partitions.is_none() && self.services.is_on_kafka() {
-            let error =
-                wasmill_sql::Error::new(span, format!("topic '{}' does not exist", source.topic));
-            return Err(error.with_hint("add PARTITIONS to the WITH clause to create it").into());
-        }
         let compacted = source.kind == SourceKind::Table;
         // A table's rows never expire unless they are windows, which its query has a time for.
         let retention = match &like {
@@ -171,7 +201,7 @@ impl Engine {
     }
 
     /// Fixes where a new query starts in its streams. It needs the whole of a table.
-    fn find_starts(&self, job: &mut Job) -> Result<(), Error> {
+    pub(super) fn find_starts(&self, job: &mut Job) -> Result<(), Error> {
         let is_stream = |input: &Input| input.source.kind == SourceKind::Stream;
         job.starts = self.services.starts(&job.plan, job.settings.start()?, is_stream)?;
         Ok(())

@@ -9,6 +9,7 @@ mod enact;
 mod functions;
 mod insert;
 mod packages;
+pub mod reconcile;
 mod schemas;
 mod show;
 mod sources;
@@ -20,6 +21,7 @@ use std::time::{Duration, Instant};
 use wasmill_plan::Properties;
 use wasmill_sql::ast::{Name, Property, Span, Statement, StatementKind};
 
+pub use self::copy::Copied;
 pub use self::insert::{Inserter, MAX_ROW_BYTES};
 pub(crate) use self::state::State;
 pub(crate) use self::succession::Lineage;
@@ -82,7 +84,9 @@ impl Engine {
                 self.insert_values(session, target, columns, values)?
             }
             Kind::Delete { target, condition } => self.delete(session, target, condition)?,
-            Kind::Copy { target, path, with } => self.copy(session, target, path, with)?,
+            Kind::Copy { target, path, with } => {
+                _ = self.copy(session, target, path, with, None)?
+            }
             Kind::AssertTopic { topic, exists, with, timeout } => {
                 self.assert_topic(topic, *exists, with, *timeout)?
             }

@@ -24,7 +24,7 @@ pub(crate) struct Installed {
     limits: Limits,
 }
 
-fn parse<T: std::str::FromStr<Err: std::fmt::Display>>(text: &Text) -> Result<T, Fault> {
+pub(super) fn parse<T: std::str::FromStr<Err: std::fmt::Display>>(text: &Text) -> Result<T, Fault> {
     text.text.parse().map_err(|error: T::Err| Fault::at(text.span, error.to_string()))
 }
 
@@ -73,9 +73,9 @@ impl Engine {
     /// Finds, checks and keeps the release that a statement asks for, if it asks for one.
     pub(super) fn obtain_release(
         &self,
+        state: &State,
         statement: &PackageStatement,
     ) -> Result<Option<Release>, Fault> {
-        let state = self.state();
         let (written, request) = match statement {
             PackageStatement::Install { package, .. } => {
                 let request: Request = parse(package)?;
@@ -97,7 +97,7 @@ impl Engine {
             wasmill_sql::Error::new(written.span, error.to_string())
         };
         let (release, module) =
-            self.hubs()?.install(&request, &self.trust(&state)).map_err(|error| match &error {
+            self.hubs()?.install(&request, &self.trust(state)).map_err(|error| match &error {
                 wasmill_hub::Error::Untrusted { team, key } => {
                     let grant = match self.config().background {
                         true => format!("TRUST TEAM '{team}' KEY '{key}';"),

@@ -45,6 +45,7 @@ impl Engine {
             }
             Subject::Types => Report::Types(state.catalog.types.clone()),
             Subject::Variables => Report::Variables(session.variables.clone()),
+            Subject::History => Report::History(self.history.lock().clone()),
             Subject::Topics { all } => {
                 let mut topics = self.services.log.topics()?;
                 topics.retain(|topic| all || !topic.name.starts_with('_'));

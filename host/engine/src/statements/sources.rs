@@ -110,6 +110,16 @@ impl Drafter<'_> {
         query: &ast::Query,
     ) -> Result<Change, Fault> {
         let plan = self.planner.insert_select(target, query)?;
+        let sink = self.state.catalog.source(target)?.clone();
+        let change = |message, start| {
+            Ok(Change::new("stream", &target.text, "create", message, vec![Effect::Start(start)]))
+        };
+        if let Some(old) = self.command.replaces.as_ref().and_then(|id| self.state.queries.get(id))
+        {
+            let new = self.define(old.id().to_owned(), plan, Some(sink), target.span)?;
+            let successor = self.replace(&old.definition, new, target.span)?;
+            return change(format!("Query {} replaced", old.id()), successor);
+        }
         let id = match Properties::new(with, &["QUERY_ID"])?.text("QUERY_ID") {
             None => self.numbered("INSERTQUERY"),
             Some((id, span)) => {
@@ -125,10 +135,8 @@ impl Drafter<'_> {
                 id
             }
         };
-        let sink = self.state.catalog.source(target)?.clone();
         let message = format!("Created query with ID {id}");
-        let start = Effect::Start(self.define(id, plan, Some(sink), target.span)?);
-        Ok(Change::new("stream", &target.text, "create", message, vec![start]))
+        change(message, self.define(id, plan, Some(sink), target.span)?)
     }
 
     fn numbered(&self, stem: &str) -> String {

@@ -28,7 +28,7 @@ pub(crate) struct Lineage {
 }
 
 /// The functions that a plan calls, in the versions that it calls.
-fn pinned(plan: &Plan) -> Functions {
+pub(super) fn pinned(plan: &Plan) -> Functions {
     let calls = plan.root.calls().into_iter();
     calls.map(|call| (call.function.name.clone(), call.function.clone())).collect()
 }

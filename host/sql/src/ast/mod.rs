@@ -11,7 +11,7 @@ pub use query::*;
 pub use statement::*;
 
 /// A range of bytes in the text that was parsed.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Span {
     pub start: usize,
     pub end: usize,

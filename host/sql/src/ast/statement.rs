@@ -253,4 +253,5 @@ pub enum Subject {
     Types,
     Properties,
     Variables,
+    History,
 }

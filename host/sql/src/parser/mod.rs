@@ -36,11 +36,31 @@ pub(crate) fn statement(text: &str) -> Result<StatementKind> {
     Ok(statement)
 }
 
+/// What the parser makes of a statement that may be unfinished or wrong.
+#[derive(Default)]
+pub(crate) struct Outline<'a> {
+    /// The tokens that it read as keywords or symbols, in order.
+    pub keywords: Vec<Span>,
+    /// The tokens from the one at which it stopped, without the end.
+    pub unread: Vec<Token<'a>>,
+    /// What it looked for there.
+    pub expected: Vec<&'static str>,
+}
+
+pub(crate) fn outline(text: &str) -> Outline<'_> {
+    let Ok(mut parser) = Parser::new(text) else { return Outline::default() };
+    let _ = parser.statement();
+    let Parser { tokens, at, expected, keywords, .. } = parser;
+    Outline { keywords, unread: tokens[at..tokens.len() - 1].to_vec(), expected }
+}
+
 struct Parser<'a> {
     tokens: Vec<Token<'a>>,
     at: usize,
     /// What was looked for at the current token and not found.
     expected: Vec<&'static str>,
+    /// The tokens that were read as keywords or symbols.
+    keywords: Vec<Span>,
     /// How many expressions or types enclose the current token.
     depth: usize,
     /// What the statement has so far of the things that are limited.
@@ -57,6 +77,7 @@ impl<'a> Parser<'a> {
             tokens: tokenize(text)?,
             at: 0,
             expected: Vec::new(),
+            keywords: Vec::new(),
             depth: 0,
             size: Size::default(),
             named: Vec::new(),
@@ -93,7 +114,10 @@ impl<'a> Parser<'a> {
     fn skip(&mut self, phrase: &str) -> bool {
         let seen = self.sees(phrase);
         if seen {
-            phrase.split(' ').for_each(|_| _ = self.advance());
+            for _ in phrase.split(' ') {
+                let token = self.advance();
+                self.keywords.push(token.span);
+            }
         }
         seen
     }

@@ -8,7 +8,7 @@ use crate::token::Kind;
 const SOURCES: [(&str, SourceKind); 2] =
     [("STREAMS", SourceKind::Stream), ("TABLES", SourceKind::Table)];
 
-const SUBJECTS: [(&str, Subject); 7] = [
+const SUBJECTS: [(&str, Subject); 8] = [
     ("QUERIES", Subject::Queries),
     ("FUNCTIONS", Subject::Functions),
     ("TOPICS", Subject::Topics { all: false }),
@@ -16,6 +16,7 @@ const SUBJECTS: [(&str, Subject); 7] = [
     ("TYPES", Subject::Types),
     ("PROPERTIES", Subject::Properties),
     ("VARIABLES", Subject::Variables),
+    ("HISTORY", Subject::History),
 ];
 
 /// Reads what follows a statement's first words.

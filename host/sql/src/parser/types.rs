@@ -16,6 +16,7 @@ impl Parser<'_> {
             return self.name().map(Type::Named);
         }
         let name = self.name()?;
+        self.keywords.push(name.span);
         Ok(Type::Plain(match name.text.as_str() {
             "BOOLEAN" => SqlType::Boolean,
             "INT" | "INTEGER" => SqlType::Int,

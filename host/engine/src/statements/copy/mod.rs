@@ -7,13 +7,13 @@ mod options;
 mod spool;
 
 use std::fs::File;
-use std::io::Seek;
+use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};
 
 use wasmill_format::file::{FileReader, Options, Problem, Row};
 use wasmill_operators::Stage;
 use wasmill_plan::{Planner, Source};
-use wasmill_sql::ast::{Name, Property, Text};
+use wasmill_sql::ast::{Name, Property, Statement, StatementKind, Text};
 use wasmill_types::{ArrayRef, Records, Schema};
 
 use self::options::OnError;
@@ -22,18 +22,48 @@ use super::insert::{MAX_ROW_BYTES, encode, given_columns};
 use crate::error::Fault;
 use crate::{Engine, Error, LogEntry, Progress, Session, processing_log};
 
+/// What a `COPY` did.
+#[derive(Debug, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Copied {
+    /// How many rows it loaded.
+    pub loaded: usize,
+    /// How many it left out.
+    pub skipped: usize,
+    /// The line of the first of those, and what is wrong with it.
+    pub first_skipped: Option<String>,
+}
+
 impl Engine {
+    /// Executes a `COPY` whose file the client has opened. If reading fails, nothing is loaded.
+    pub fn copy_from(
+        &self,
+        session: &Session,
+        statement: &Statement,
+        mut file: impl Read,
+    ) -> Result<Copied, Error> {
+        let StatementKind::Copy { target, path, with } = &statement.kind else {
+            return Err(Error::Refused("only COPY takes a file".into()));
+        };
+        let copied = self.copy(session, target, path, with, Some(&mut file));
+        copied.map_err(|fault| fault.locate(statement))
+    }
+
     pub(super) fn copy(
         &self,
         session: &Session,
         target: &Name,
         from: &Text,
         with: &[Property],
-    ) -> Result<(), Fault> {
+        upload: Option<&mut dyn Read>,
+    ) -> Result<Copied, Fault> {
         let state = self.state();
         let target =
             Planner { catalog: &state.catalog, settings: &session.settings }.insertable(target)?;
-        let path = session.file(from, "send the rows to /inserts-stream")?;
+        let path = match upload {
+            Some(_) => from.text.as_str().into(),
+            None => session.file(from, "run it in `wasmill shell`, which sends the file")?,
+        };
         let (options, on_error) = options::read(with)?;
 
         let folder = self.config().data_dir.clone().unwrap_or_else(std::env::temp_dir);
@@ -49,9 +79,18 @@ impl Engine {
             entries: Records::default(),
             first_bad: None,
         };
-        let loaded = load.read(&path, &options).and_then(|()| load.write());
+        let read = match upload {
+            Some(bytes) => load.read(bytes, &path, &options, || {}),
+            None => load.read_file(&path, &options),
+        };
+        let copied = Copied {
+            loaded: load.rows.len(),
+            skipped: load.log.len(),
+            first_skipped: load.first_bad.as_ref().map(Problem::to_string),
+        };
+        let loaded = read.and_then(|()| load.write());
         (session.progress)(Progress::Done);
-        loaded.map_err(|stop| stop.explain(path, from))
+        loaded.map(|()| copied).map_err(|stop| stop.explain(path, from))
     }
 }
 
@@ -114,11 +153,26 @@ struct Load<'a> {
 }
 
 impl Load<'_> {
-    /// Reads the whole file into the spools.
-    fn read(&mut self, path: &Path, options: &Options) -> Result<(), Stop> {
+    fn read_file(&mut self, path: &Path, options: &Options) -> Result<(), Stop> {
         let file = File::open(path).map_err(Problem::new)?;
         let total = file.metadata().map_err(Problem::new)?.len();
-        let mut reader = FileReader::new(&file, path, &self.schema.fields(), options)?;
+        let (show, name) = (self.show, self.name);
+        self.read(&file, path, options, || {
+            // A pipe has neither a length nor a position.
+            let done = (&file).stream_position().unwrap_or(0);
+            show(Progress::Reading { file: name, done, total });
+        })
+    }
+
+    /// Reads the whole file into the spools, and calls `advanced` after each batch.
+    fn read(
+        &mut self,
+        bytes: impl Read,
+        path: &Path,
+        options: &Options,
+        advanced: impl Fn(),
+    ) -> Result<(), Stop> {
+        let mut reader = FileReader::new(bytes, path, &self.schema.fields(), options)?;
         let mut lines = Vec::new();
         while let Some(Row { line, outcome }) = reader.next_row()? {
             match outcome {
@@ -127,9 +181,7 @@ impl Load<'_> {
             }
             if reader.is_full() {
                 self.spool(reader.finish(), &std::mem::take(&mut lines))?;
-                // A pipe has neither a length nor a position.
-                let done = (&file).stream_position().unwrap_or(0);
-                (self.show)(Progress::Reading { file: self.name, done, total });
+                advanced();
             }
         }
         self.spool(reader.finish(), &lines)?;

@@ -1,10 +1,33 @@
 //! The answers of `SHOW`, `DESCRIBE` and `EXPLAIN` as tables of text.
 
+use serde::{Deserialize, Serialize};
 use wasmill_engine::{Description, FunctionInfo, PackageInfo, QueryInfo, QueryState, Report};
+use wasmill_types::temporal::format_timestamp;
 use wasmill_types::{Column, Role};
 
+/// The outcome of a statement other than a query, as a person reads it.
+#[derive(Serialize, Deserialize)]
+pub struct Answer {
+    /// What it changed.
+    pub message: Option<String>,
+    /// What it lists.
+    pub listings: Vec<Listing>,
+}
+
+impl From<&Report> for Answer {
+    fn from(report: &Report) -> Self {
+        let message =
+            if let Report::Done(done) = report { Some(done.message.clone()) } else { None };
+        Self { message, listings: listings(report) }
+    }
+}
+
+/// A table of text.
+#[derive(Serialize, Deserialize)]
 pub struct Listing {
-    pub columns: Vec<&'static str>,
+    /// The columns' names.
+    pub columns: Vec<String>,
+    /// The rows.
     pub rows: Vec<Vec<String>>,
 }
 
@@ -14,7 +37,7 @@ fn listing<T, const N: usize>(
     row: impl Fn(T) -> [String; N],
 ) -> Listing {
     Listing {
-        columns: columns.into(),
+        columns: columns.map(String::from).into(),
         rows: items.into_iter().map(|item| row(item).into()).collect(),
     }
 }
@@ -24,7 +47,7 @@ fn facts<'a>(facts: impl IntoIterator<Item = (&'a str, String)>) -> Listing {
 }
 
 /// The tables that show a report, if it is one that lists things.
-pub fn listings(report: &Report) -> Vec<Listing> {
+fn listings(report: &Report) -> Vec<Listing> {
     match report {
         Report::Nothing | Report::Done(_) | Report::Rows(_) | Report::Script(_) => Vec::new(),
         Report::Sources(_, sources) => {
@@ -99,6 +122,16 @@ pub fn listings(report: &Report) -> Vec<Listing> {
         Report::Topics(topics) => {
             vec![listing(["NAME", "PARTITIONS", "REPLICAS"], topics, |topic| {
                 [topic.name.clone(), topic.partitions.to_string(), topic.replicas.to_string()]
+            })]
+        }
+        Report::History(entries) => {
+            vec![listing(["SEQUENCE", "TIME", "USER", "STATEMENT"], entries, |entry| {
+                [
+                    entry.sequence.to_string(),
+                    format!("{}Z", format_timestamp(entry.time)),
+                    entry.user.as_deref().unwrap_or_default().to_owned(),
+                    entry.statement.to_string(),
+                ]
             })]
         }
         Report::Types(types) => {

@@ -1,0 +1,102 @@
+//! What a client has set, and what it does to a statement before a server can run it.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Read;
+
+use anyhow::Result;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use wasmill_engine::{MAX_MODULE_BYTES, Settings};
+use wasmill_sql::ast::{Statement, StatementKind, Text};
+use wasmill_sql::{Error, Unparsed};
+
+use super::Client;
+use crate::script::Script;
+
+/// A server keeps nothing between requests, so each carries all of this.
+#[derive(Default)]
+pub struct Session {
+    settings: Settings,
+    variables: BTreeMap<String, String>,
+}
+
+impl Session {
+    /// Parses the script's latest statement, with this session's variables.
+    pub fn parse(&self, statement: &Unparsed, script: &Script) -> Result<Statement> {
+        let variables = Some(&self.variables).filter(|_| self.settings.substitutes_variables());
+        statement.parse(variables).map_err(|error| script.blame(error))
+    }
+
+    /// Keeps what a statement sets or defines, if it does.
+    pub fn note(&mut self, statement: &Statement, script: &Script) -> Result<()> {
+        match &statement.kind {
+            StatementKind::Set { name, value: Some(value) } => {
+                let set = self.settings.set(&name.text, &value.text);
+                set.map_err(|error| refusal(value, error, statement, script))?;
+            }
+            StatementKind::Set { name, .. } => {
+                self.settings.reset(&name.text, &Settings::default())
+            }
+            StatementKind::Define { name, value: Some(value) } => {
+                self.variables.insert(name.text.clone(), value.text.clone());
+            }
+            StatementKind::Define { name, .. } => _ = self.variables.remove(&name.text),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// The body of a request to run `sql`.
+    pub fn request(&self, sql: &str) -> Value {
+        json!({"sql": sql, "properties": self.settings.values(), "sessionVariables": self.variables})
+    }
+}
+
+impl Client {
+    /// If the statement names a module's file, uploads that and gives the text that names its digest.
+    pub fn upload_module(&self, statement: &Statement, script: &Script) -> Result<Option<String>> {
+        #[derive(Deserialize)]
+        struct Uploaded {
+            digest: String,
+        }
+        let from = match &statement.kind {
+            StatementKind::CreateFunction(it) if !it.from.text.starts_with("sha256:") => &it.from,
+            _ => return Ok(None),
+        };
+        let refuse = |cause: String| refusal(from, cause, statement, script);
+        let (file, mut module) = (script.open(from, statement)?, Vec::new());
+        let read = file.take(MAX_MODULE_BYTES as u64 + 1).read_to_end(&mut module);
+        if read.map_err(|error| refuse(error.to_string()))? > MAX_MODULE_BYTES {
+            return Err(refuse(format!("a module may have {} MiB", MAX_MODULE_BYTES >> 20)));
+        }
+        let Uploaded { digest } =
+            self.upload("/modules", &module[..]).map_err(|error| refuse(error.to_string()))?;
+        let mut text = statement.text.clone();
+        text.replace_range(from.span.start..from.span.end, &format!("'{digest}'"));
+        Ok(Some(text))
+    }
+}
+
+impl Script {
+    /// Opens a file that its latest statement names.
+    pub fn open(&self, name: &Text, statement: &Statement) -> Result<File> {
+        let path = self.folder().join(&name.text);
+        let opened = match path.is_dir() {
+            true => Err(std::io::ErrorKind::IsADirectory.into()),
+            false => File::open(&path),
+        };
+        opened.map_err(|error| {
+            refusal(name, format_args!("cannot read {}: {error}", path.display()), statement, self)
+        })
+    }
+}
+
+fn refusal(
+    at: &Text,
+    cause: impl ToString,
+    statement: &Statement,
+    script: &Script,
+) -> anyhow::Error {
+    script.blame(Error::new(at.span, cause.to_string()).locate(statement))
+}

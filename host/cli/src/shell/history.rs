@@ -1,0 +1,61 @@
+//! Keeps what was typed for later shells, without its secrets.
+
+use std::fs::{self, File};
+use std::os::unix::fs::OpenOptionsExt;
+
+use anyhow::{Context, Result};
+use reedline::{FileBackedHistory, History, HistoryItem, SearchDirection, SearchQuery};
+use wasmill_sql::editing::{Lexeme, lexemes};
+use wasmill_sql::{HIDDEN, redact};
+
+const ENTRIES: usize = 1000;
+
+/// The history's file. The editor has a copy in memory, where this shell's own lines stay whole.
+pub(super) struct Saved(FileBackedHistory);
+
+impl Saved {
+    pub(super) fn open() -> Result<Self> {
+        let home = wasmill_hub::Home::locate()?;
+        let path = home.folder().join("history");
+        let open = || {
+            fs::create_dir_all(home.folder())?;
+            File::options().create(true).append(true).mode(0o600).open(&path)?;
+            anyhow::Ok(FileBackedHistory::with_file(ENTRIES, path.clone())?)
+        };
+        open().map(Self).with_context(|| format!("cannot use {}", path.display()))
+    }
+
+    pub(super) fn copy(&self) -> Result<FileBackedHistory> {
+        let mut copy = FileBackedHistory::new(ENTRIES)?;
+        for entry in self.0.search(SearchQuery::everything(SearchDirection::Forward, None))? {
+            copy.save(entry)?;
+        }
+        Ok(copy)
+    }
+
+    pub(super) fn add(&mut self, typed: &str) -> Result<()> {
+        self.0.save(HistoryItem::from_command_line(without_secrets(typed)))?;
+        Ok(self.0.sync()?)
+    }
+}
+
+/// A variable may stand for a password whatever its name is, so no `DEFINE` keeps its value.
+pub(super) fn without_secrets(typed: &str) -> String {
+    let text = redact(typed);
+    let (mut kept, mut is_defining, mut is_value) = (String::new(), false, false);
+    for (lexeme, span) in lexemes(&text) {
+        let written = &text[span.start..span.end];
+        if lexeme == Lexeme::Semicolon {
+            (is_defining, is_value) = (false, false);
+        } else if is_value {
+            continue;
+        } else if is_defining && (written == "=" || lexeme == Lexeme::String) {
+            is_value = true;
+            kept += &format!("= '{HIDDEN}'");
+            continue;
+        }
+        is_defining |= written.eq_ignore_ascii_case("DEFINE");
+        kept += written;
+    }
+    kept
+}

@@ -1,0 +1,149 @@
+//! Brings the catalog to what a script declares.
+//!
+//! The whole script is first rehearsed on a copy of the catalog, which gives the ordinary statements
+//! that would make the difference. Nothing is kept of earlier runs: each thing is compared with what
+//! its declaration would make now, so a run that stopped halfway is finished by the next.
+
+mod definitions;
+mod queries;
+mod rehearsal;
+mod removal;
+
+use serde::{Deserialize, Serialize};
+use wasmill_sql::ast::Statement;
+
+use self::rehearsal::Rehearsal;
+use crate::journal::Command;
+use crate::{Engine, Error, Session};
+
+/// What it takes to bring the catalog to a script.
+#[derive(Serialize, Deserialize)]
+pub struct Plan {
+    /// The place in the journal that it starts from.
+    pub sequence: u64,
+    /// The changes, in order.
+    pub steps: Vec<Step>,
+    /// What the script does not declare, and the steps leave alone.
+    pub undeclared: Vec<String>,
+    /// How each step is taken.
+    #[serde(skip)]
+    orders: Vec<Order>,
+}
+
+/// One change.
+#[derive(Serialize, Deserialize)]
+pub struct Step {
+    /// What is done.
+    pub action: Action,
+    /// To what, such as `table TOTALS`.
+    pub subject: String,
+    /// Why, and what is kept or lost.
+    pub notes: Vec<String>,
+    /// What has to be allowed for it.
+    pub needs: Option<Consent>,
+}
+
+/// What a step does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Action {
+    /// It makes something.
+    Create,
+    /// It changes something in place.
+    Update,
+    /// It removes something, which a later step may make anew.
+    Drop,
+}
+
+/// Leave to do what cannot be undone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Consent {
+    /// To build a query's state anew, where it cannot be kept.
+    DiscardState,
+    /// To drop what the script does not declare.
+    Prune,
+}
+
+/// The statement of a step, and all that it runs with.
+struct Order {
+    statement: Statement,
+    session: Session,
+    /// The `INSERT INTO` query that it takes over from.
+    replaces: Option<String>,
+    /// Which of the script's statements it is, if it is one.
+    origin: Option<usize>,
+}
+
+/// Why a script was refused, or a plan stopped.
+#[derive(Debug)]
+pub struct Stumble {
+    /// The cause.
+    pub error: Error,
+    /// Which of the script's statements is at fault, if one is.
+    pub statement: Option<usize>,
+    /// How many steps had been taken.
+    pub taken: usize,
+}
+
+impl From<Error> for Stumble {
+    fn from(error: Error) -> Self {
+        Self { error, statement: None, taken: 0 }
+    }
+}
+
+impl Plan {
+    /// The statements that the steps run.
+    pub fn statements(&self) -> impl Iterator<Item = &Statement> {
+        self.orders.iter().map(|order| &order.statement)
+    }
+
+    /// What its steps need beyond `given`.
+    pub fn lacks(&self, given: &[Consent]) -> Vec<Consent> {
+        let is_needed = |consent| self.steps.iter().any(|step| step.needs == Some(consent));
+        let all = [Consent::DiscardState, Consent::Prune].into_iter();
+        all.filter(|&consent| is_needed(consent) && !given.contains(&consent)).collect()
+    }
+}
+
+impl Engine {
+    /// Checks a script, and works out what would bring the catalog to it. With `prunes`, that
+    /// includes dropping all that it does not declare.
+    pub fn plan_script(
+        &self,
+        session: Session,
+        script: &[Statement],
+        prunes: bool,
+    ) -> Result<Plan, Stumble> {
+        self.catch_up(&mut self.journal.lock())?;
+        Rehearsal::new(self, session, script)?.run(script, prunes)
+    }
+
+    /// Takes a plan's steps, if the catalog is still at `sequence`. Any statement that comes between
+    /// two of them stops it.
+    pub fn carry_out(&self, plan: &Plan, sequence: u64, given: &[Consent]) -> Result<(), Stumble> {
+        if sequence != plan.sequence {
+            return Err(overtaken().into());
+        } else if !plan.lacks(given).is_empty() {
+            let refusal = "the script would discard state or drop things, which was not allowed";
+            return Err(Error::Refused(refusal.into()).into());
+        }
+        let mut place = plan.sequence;
+        for (taken, Order { statement, session, replaces, origin }) in
+            plan.orders.iter().enumerate()
+        {
+            let done = self.command(&self.state(), session, statement).and_then(|command| {
+                let command = Command { replaces: replaces.clone(), ..command };
+                self.enact(session, statement, command, Some(place))
+            });
+            let stumble = |error| Stumble { error, statement: *origin, taken };
+            let done = done.map_err(|fault| stumble(fault.locate(statement)))?;
+            place = done.sequence.map_or(place, |taken| taken + 1);
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn overtaken() -> Error {
+    Error::Refused("someone else has changed the catalog meanwhile: apply the script again".into())
+}

@@ -1,0 +1,241 @@
+//! Runs a script's declarations against a copy of the catalog, and notes the steps that they take.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::sync::Arc;
+
+use wasmill_format::Registered;
+use wasmill_hub::{PackageName, PublicKey, Request};
+use wasmill_plan::{Lookup, Planner, Registration, Resolved};
+use wasmill_sql::ast::{PackageStatement, Span, Statement, StatementKind};
+use wasmill_sql::spelling;
+
+use super::removal::Dropped;
+use super::{Action, Order, Plan, Step, Stumble};
+use crate::error::Fault;
+use crate::journal::Command;
+use crate::query::{Definition, Query};
+use crate::statements::State;
+use crate::statements::change::Effect;
+use crate::statements::packages::parse;
+use crate::{Engine, Session};
+
+/// Something that a script declares by name.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Thing {
+    Source(String),
+    Function(String),
+    Type(String),
+    Package(PackageName),
+    Trust(String, PublicKey),
+}
+
+impl Thing {
+    /// What a statement declares, and where it names it.
+    fn of(statement: &Statement) -> Result<Option<(Self, Span)>, Fault> {
+        use StatementKind as Kind;
+        Ok(Some(match &statement.kind {
+            Kind::Create(create) => (Self::Source(create.name.text.clone()), create.name.span),
+            Kind::CreateFunction(it) => (Self::Function(it.name.text.clone()), it.name.span),
+            Kind::CreateType { name, .. } => (Self::Type(name.text.clone()), name.span),
+            Kind::Package(PackageStatement::Install { package, .. }) => {
+                (Self::Package(parse::<Request>(package)?.name), package.span)
+            }
+            Kind::Package(PackageStatement::Trust { team, key }) => {
+                (Self::Trust(team.text.clone(), parse(key)?), key.span)
+            }
+            Kind::InsertSelect { .. } | Kind::Set { .. } | Kind::Define { .. } => return Ok(None),
+            _ => {
+                let end = statement.text.find(|c: char| !c.is_ascii_alphabetic()).unwrap_or(0);
+                let message = "a script that is applied only declares what should exist";
+                let error = wasmill_sql::Error::new(Span { start: 0, end }, message);
+                return Err(error.with_hint("run this with `wasmill shell`").into());
+            }
+        }))
+    }
+}
+
+/// A statement, and what it would do.
+pub(super) struct Draft {
+    pub(super) statement: Statement,
+    pub(super) command: Command,
+    pub(super) effects: Vec<Effect>,
+}
+
+impl Draft {
+    /// The query that it starts.
+    pub(super) fn query(&self) -> Option<&Definition> {
+        self.effects.iter().find_map(|effect| match effect {
+            Effect::Start(definition) => Some(definition),
+            _ => None,
+        })
+    }
+}
+
+pub(super) struct Rehearsal<'a> {
+    pub(super) engine: &'a Engine,
+    pub(super) session: Session,
+    /// The catalog after the steps so far.
+    pub(super) state: State,
+    pub(super) plan: Plan,
+    /// Which of the script's statements it has come to.
+    pub(super) at: usize,
+    /// Which statement declares each thing.
+    pub(super) declared: BTreeMap<Thing, usize>,
+    /// The spellings of the script's statements.
+    pub(super) spellings: HashSet<Vec<String>>,
+    /// The ids of the `INSERT INTO` queries that the script has been found to declare.
+    pub(super) inserts: BTreeSet<String>,
+    /// What the steps drop, and have not made anew.
+    pub(super) dropped: Vec<Dropped>,
+    /// The topics that the steps make or delete, whatever they are like now.
+    pub(super) new_topics: BTreeSet<String>,
+    /// The schemas that the steps register, by subject.
+    new_schemas: BTreeMap<String, Registered>,
+}
+
+impl<'a> Rehearsal<'a> {
+    pub(super) fn new(
+        engine: &'a Engine,
+        session: Session,
+        script: &[Statement],
+    ) -> Result<Self, Stumble> {
+        let mut declared = BTreeMap::new();
+        for (at, statement) in script.iter().enumerate() {
+            let blame = |fault| blame(fault, statement, at);
+            if let Some((thing, span)) = Thing::of(statement).map_err(blame)?
+                && declared.insert(thing, at).is_some()
+            {
+                return Err(blame(Fault::at(span, "the script declares this twice")));
+            }
+        }
+        let state = State::clone(&engine.state());
+        let (steps, undeclared, orders) = Default::default();
+        Ok(Self {
+            engine,
+            session,
+            plan: Plan { sequence: state.sequence, steps, undeclared, orders },
+            state,
+            at: 0,
+            declared,
+            spellings: script.iter().map(|statement| spelling(&statement.text)).collect(),
+            inserts: BTreeSet::new(),
+            dropped: Vec::new(),
+            new_topics: BTreeSet::new(),
+            new_schemas: BTreeMap::new(),
+        })
+    }
+
+    pub(super) fn run(mut self, script: &[Statement], prunes: bool) -> Result<Plan, Stumble> {
+        for statement in script {
+            self.declare(statement).map_err(|fault| blame(fault, statement, self.at))?;
+            self.at += 1;
+        }
+        self.deal_with_the_rest(prunes)?;
+        Ok(self.plan)
+    }
+
+    fn declare(&mut self, statement: &Statement) -> Result<(), Fault> {
+        use StatementKind as Kind;
+        match &statement.kind {
+            Kind::Create(create) => self.source(statement, create),
+            Kind::InsertSelect { target, with, .. } => self.insert(statement, target, with),
+            Kind::CreateFunction(create) => self.function(statement, &create.name.text),
+            Kind::CreateType { name, .. } => self.named_type(statement, &name.text),
+            Kind::Package(PackageStatement::Install { package, .. }) => {
+                self.package(statement, parse(package)?)
+            }
+            Kind::Package(PackageStatement::Trust { team, key }) => {
+                self.trust(statement, &team.text, parse(key)?)
+            }
+            _ => self.engine.dispatch(&mut self.session, statement).map(drop),
+        }
+    }
+
+    /// What a statement would do next.
+    pub(super) fn draft(&self, statement: &Statement) -> Result<Draft, Fault> {
+        self.draft_on(&self.state, statement, |_| {})
+    }
+
+    /// What a statement would do to `state`, once `amend` has had its say.
+    pub(super) fn draft_on(
+        &self,
+        state: &State,
+        statement: &Statement,
+        amend: impl FnOnce(&mut Command),
+    ) -> Result<Draft, Fault> {
+        let mut command = self.engine.command(state, &self.session, statement)?;
+        command.schemas = self.schemas(state, statement)?;
+        amend(&mut command);
+        let effects = self.engine.draft(state, &command, &statement.kind)?.effects;
+        Ok(Draft { statement: statement.clone(), command, effects })
+    }
+
+    /// The schemas that a statement would find in the registry, after the steps so far.
+    fn schemas(&self, state: &State, statement: &Statement) -> Result<Resolved, Fault> {
+        let mut resolved = self.engine.look_up_schemas(state, &self.session, &statement.kind)?;
+        if let StatementKind::Create(create) = &statement.kind {
+            let planner = Planner { catalog: &state.catalog, settings: &self.session.settings };
+            for (lookup, found) in planner.lookups(create)?.into_iter().zip(&mut resolved) {
+                if let (Some(Lookup::Latest(subject)), None) = (lookup, &found) {
+                    *found = self.new_schemas.get(&subject).cloned();
+                }
+            }
+        }
+        Ok(resolved)
+    }
+
+    /// Checks what only the log and the sandbox can tell of a draft, and makes it the next step.
+    pub(super) fn take(
+        &mut self,
+        Draft { statement, command, effects }: Draft,
+        action: Action,
+        subject: String,
+    ) -> Result<&mut Step, Fault> {
+        effects.iter().try_for_each(|effect| self.check(effect))?;
+        self.engine.record(&mut self.state, &effects, &command, Query::planned);
+        let is_of_script = Thing::of(&statement).is_ok();
+        self.plan.orders.push(Order {
+            statement,
+            session: self.session.clone(),
+            replaces: command.replaces,
+            origin: is_of_script.then_some(self.at),
+        });
+        Ok(self.plan.steps.push_mut(Step { action, subject, notes: Vec::new(), needs: None }))
+    }
+
+    fn check(&mut self, effect: &Effect) -> Result<(), Fault> {
+        match effect {
+            Effect::Declare(declared, span) => {
+                let source = &declared.source;
+                if !self.new_topics.contains(&source.topic)
+                    && !self.engine.check_topic(declared, *span)?
+                {
+                    self.new_topics.insert(source.topic.clone());
+                }
+                if !matches!(declared.registration, Registration::Never) {
+                    for (half, schema) in crate::schemas::to_register(&source.encoding) {
+                        let unnumbered = Registered { id: 0, schema: Arc::clone(schema) };
+                        self.new_schemas.insert(half.subject(&source.topic), unnumbered);
+                    }
+                }
+            }
+            Effect::Start(definition) => {
+                wasmill_operators::build(&definition.job.plan, &self.engine.services.sandbox)?;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+fn blame(fault: Fault, statement: &Statement, at: usize) -> Stumble {
+    Stumble { error: fault.locate(statement), statement: Some(at), taken: 0 }
+}
+
+/// A `CREATE`, with `OR REPLACE`.
+pub(super) fn replacing(create: &Statement) -> Result<Statement, Fault> {
+    if spelling(&create.text).get(1).is_some_and(|word| word == "OR") {
+        return Ok(create.clone());
+    }
+    Ok(wasmill_sql::parse(&format!("CREATE OR REPLACE{}", &create.text["CREATE".len()..]))?)
+}

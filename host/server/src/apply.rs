@@ -1,0 +1,60 @@
+//! `/apply`: plans the changes that bring the catalog to a script, and makes them.
+
+use axum::extract::State;
+use axum::{Extension, Json};
+use serde::Deserialize;
+use wasmill_engine::Session;
+use wasmill_engine::reconcile::{Consent, Plan, Stumble};
+use wasmill_sql::ast::Statement;
+
+use crate::access::{Caller, Need};
+use crate::body::Whole;
+use crate::request::parse;
+use crate::statements::slow_place;
+use crate::{Failure, Server, blocking};
+
+#[derive(Deserialize)]
+struct Request {
+    /// One each, with their variables replaced.
+    statements: Vec<String>,
+    #[serde(default)]
+    allow: Vec<Consent>,
+    /// That of the plan which the client has seen and wants. Without it, nothing is changed.
+    sequence: Option<u64>,
+}
+
+pub(crate) async fn run(
+    State(server): State<Server>,
+    Extension(caller): Extension<Caller>,
+    body: Whole,
+) -> Result<Json<Plan>, Failure> {
+    let Request { statements, allow, sequence } = parse(&body.bytes)?;
+    let place = slow_place(&server).await?;
+    blocking(move || {
+        let (_held, engine) = ((place, body), &server.engine);
+        let permit = |statement: &Statement| caller.require(Need::of(&statement.kind));
+        let mut script = Vec::new();
+        for (at, text) in statements.iter().enumerate() {
+            let blame = |error| Stumble { error, statement: Some(at), taken: 0 };
+            script.push(wasmill_sql::parse(text).map_err(|error| blame(error.into()))?);
+        }
+        // Even to plan is to fetch the packages that a script names.
+        script.iter().try_for_each(permit)?;
+        let session = Session { user: caller.name(), ..engine.session() };
+        let plan = engine.plan_script(session, &script, allow.contains(&Consent::Prune))?;
+        plan.statements().try_for_each(permit)?;
+        if let Some(sequence) = sequence {
+            engine.carry_out(&plan, sequence, &allow)?;
+            let (user, steps) = (caller.name(), plan.steps.len());
+            tracing::info!(user = user.as_deref(), steps, sequence, "a script was applied");
+        }
+        Ok(Json(plan))
+    })
+    .await
+}
+
+impl From<Stumble> for Failure {
+    fn from(Stumble { error, statement, taken }: Stumble) -> Self {
+        Self::from(error).with("statementIndex", statement).with("stepsTaken", taken)
+    }
+}
