@@ -13,9 +13,14 @@ on_embedded_only = pytest.mark.parametrize("server", ["embedded"], indirect=True
 on_kafka_only = pytest.mark.parametrize("server", ["kafka"], indirect=True)
 
 
+def attempt(*arguments, **options):
+    """Runs a command that may fail."""
+    return subprocess.run([WASMILL, *arguments], capture_output=True, text=True, **options)
+
+
 def wasmill(*arguments):
     """Runs a command that must succeed, and returns its standard output."""
-    done = subprocess.run([WASMILL, *arguments], capture_output=True, text=True, check=False)
+    done = attempt(*arguments)
     assert done.returncode == 0, done.stderr
     return done.stdout
 

@@ -1,12 +1,14 @@
 """A function's whole life, from an empty folder to upgrades of a query that is under load."""
 
+import shutil
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 
-from checks import eventually, eventually_holds, wasmill
+from checks import eventually, eventually_holds, on_embedded_only, wasmill
+from deployment import Deployment
 from load import Load
 from rig.server import EARLIEST, Refused
 from rig.waiting import attempts
@@ -223,3 +225,38 @@ def test_a_reset_leaves_no_group_of_the_old_code(server, versions):
     publish(server, versions.forgetful)
     server.ksql("ALTER QUERY by_edition UPGRADE FUNCTIONS RESET STATE;")
     check(edition=2)
+
+
+@on_embedded_only
+def test_apply_takes_queries_through_the_versions_of_a_module(server, versions, tmp_path):
+    deploy, module = Deployment(server, tmp_path), tmp_path / "ledger.wasm"
+    script = f"""
+        CREATE FUNCTION spent LANGUAGE WASM FROM 'ledger.wasm';
+        CREATE FUNCTION edition LANGUAGE WASM FROM 'ledger.wasm'; {QUERIES}"""
+    queries = ["~ update table TOTALS", "~ update stream STAMPED"]
+
+    def pay(id, total):
+        server.insert("payments", [{"account": 1, "id": id, "amount": 70}])
+        eventually_holds(server, "SELECT total FROM totals;", [[total]])
+        eventually(lambda: len(server.pull("SELECT id FROM stamped;")), id)
+
+    shutil.copy(versions.first, module)
+    deploy(script)
+    pay(1, total=70)
+
+    # As if a run had stopped after the functions, and before the queries that call them.
+    shutil.copy(versions.second, module)
+    publish(server, versions.second)
+    assert deploy(script)[:-1] == queries
+    pay(2, total=140)
+
+    shutil.copy(versions.first, module)
+    assert "no migration" in deploy.refused(script)
+    assert deploy(script, "--discard-state")[:-1] == [
+        "~ update function SPENT",
+        "~ update function EDITION",
+        f"{queries[0]}  [--discard-state]",
+        queries[1],
+    ]
+    pay(3, total=210)
+    assert server.pull("SELECT edition FROM stamped;") == [[1], [2], [1]]

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from checks import eventually_holds, wasmill
+from deployment import Deployment
 from rig.server import Refused, Server
 from teams import PACKAGE
 
@@ -131,3 +132,21 @@ def test_a_yank_neither_downgrades_nor_breaks_a_script(server, hub, authors, rel
     assert "stays at 0.1.1" in message(server, f"UPGRADE PACKAGE '{PACKAGE}';")
     hub.go_down()
     assert "already installed" in message(server, f"INSTALL PACKAGE '{PACKAGE}@0.1.1';")
+
+
+def test_apply_changes_a_package_only_when_the_script_does(server, authors, release, tmp_path):
+    deploy = Deployment(server, tmp_path)
+    script = f"TRUST TEAM 'wasmill' KEY '{authors.key}'; INSTALL PACKAGE '{PACKAGE}@^0.1';"
+    script += READINGS + alarms("alarms", "HYSTERESIS")
+    authors("publish", release("0.1.1"))
+    authors("publish", release("0.2.0"))
+    assert deploy(script) == ["Nothing to change."]
+    assert "schema.sql:1:" in deploy.refused(script.replace("^0.1", "^0.3"))
+
+    upgraded = deploy(script.replace("^0.1", "^0.2"))
+    assert upgraded[:-1] == [f"~ update package {PACKAGE}", "~ update table ALARMS"]
+    assert installed(server)[PACKAGE]["version"] == "0.2.0"
+
+    assert deploy(READINGS, "--prune")[-1] == "Made 3 changes."
+    assert deploy(script)[-1] == "Made 3 changes."
+    assert installed(server)[PACKAGE]["version"] == "0.1.1"

@@ -169,7 +169,11 @@ REFUSALS = {
     "reordered writes": ("plaintext", {"producer.max.in.flight": "6"}, "must be set <= 5"),
     "an HTTPS listener": ("plaintext", {"listeners": "https://127.0.0.1:0"}, "needs 'ssl.keystore"),
     "HTTP logins": ("plaintext", {"authentication.method": "BASIC"}, "wasmill add-login"),
-    "HTTP client certificates": ("plaintext", {"ssl.client.auth": "true"}, "for an https:// listener"),
+    "HTTP client certificates": (
+        "plaintext",
+        {"ssl.client.auth": "true"},
+        "for an https:// listener",
+    ),
 }
 
 
