@@ -32,7 +32,7 @@ chaos: build
 
 # For the options: make bench ARGS=--help. Only the throughput needs Java: ARGS='--only functions'
 bench: build
-	@scripts/install python $(if $(filter formats functions,$(ARGS)),,kafka peer)
+	@scripts/install python $(if $(filter formats functions nexmark,$(ARGS)),,kafka peer)
 	PYTHONPATH=scripts "$(venv)/python" -m bench $(ARGS)
 
 lint:

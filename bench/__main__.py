@@ -14,6 +14,7 @@ from statistics import median
 from bench import limits
 from bench.engines import ENGINES
 from bench.measure import Outcome, measure
+from bench.nexmark import suite
 from bench.workload import Workload, WrongResults
 from rig.machine import WASMILL
 
@@ -33,6 +34,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--runs", type=int, default=3, help="runs to take the median of")
     parser.add_argument("--engine", choices=ENGINES, help="measure this engine alone")
     limits.add_arguments(parser)
+    suite.add_arguments(parser)
     arguments = parser.parse_args()
     if min(arguments.records, arguments.warm_up) < FEWEST_RECORDS:
         parser.error(f"--records and --warm-up must be at least {FEWEST_RECORDS}")
@@ -92,6 +94,7 @@ PARTS: dict[str, Callable[[argparse.Namespace], bool]] = {
     "throughput": throughput,
     "functions": lambda _: program("functions", WASMILL),
     "formats": lambda _: program("formats"),
+    "nexmark": suite.nexmark,
     "limits": limits.limits,
 }
 

@@ -1,0 +1,1 @@
+"""Nexmark's queries, and what DuckDB says that they should give."""

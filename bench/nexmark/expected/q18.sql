@@ -1,0 +1,1 @@
+SELECT * FROM bid WHERE rowid IN (SELECT max(rowid) FROM bid GROUP BY bidder, auction);
