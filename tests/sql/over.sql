@@ -82,3 +82,13 @@ RUN SCRIPT 'setup/sales.sql';
 CREATE STREAM o AS SELECT ms, amount - LAG(amount) OVER (ORDER BY ROWTIME) AS rise FROM sales WHERE shop = 'north' QUALIFY rise > 0;
 RUN SCRIPT 'setup/six_sales.sql';
 ASSERT ROWS (SELECT * FROM o) VALUES (20, 4), (90, 7);
+
+--@test: a window can have a name, which each SELECT has for itself
+RUN SCRIPT 'setup/sales.sql';
+CREATE STREAM o AS SELECT MAX(total) OVER w AS most, COUNT(*) OVER `all` AS n
+FROM (SELECT SUM(amount) OVER w AS total FROM sales WINDOW w AS (PARTITION BY shop ORDER BY ROWTIME))
+WHERE total < 20
+WINDOW w AS (ORDER BY ROWTIME ROWS 1 PRECEDING), `all` AS (ORDER BY ROWTIME)
+QUALIFY ROW_NUMBER() OVER `all` > 1;
+RUN SCRIPT 'setup/six_sales.sql';
+ASSERT ROWS (SELECT * FROM o) VALUES (14, 2), (14, 3), (16, 4), (16, 5);

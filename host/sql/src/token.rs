@@ -42,6 +42,11 @@ pub(crate) struct Token<'a> {
 }
 
 impl Token<'_> {
+    pub fn is_name(&self) -> bool {
+        self.kind == Kind::Quoted
+            || self.kind == Kind::Word && !is_reserved(&self.text.to_ascii_uppercase())
+    }
+
     /// Whether this is the given keyword or symbol.
     pub fn is(&self, text: &str) -> bool {
         self.text.eq_ignore_ascii_case(text)

@@ -149,3 +149,13 @@ SELECT item, COUNT(*) FROM orders WINDOW TUMBLING (SIZE 1 DAY, TIME ZONE 'Europe
 --@expected.message: has an OVER of its own
 RUN SCRIPT '../setup/shop.sql';
 SELECT LAG(id) OVER (ORDER BY ROWTIME) AS prior FROM orders QUALIFY MAX(prior) OVER (ORDER BY ROWTIME) > 1;
+
+--@test: a window that has no definition
+--@expected.message: no window PAST
+RUN SCRIPT '../setup/shop.sql';
+SELECT LAG(id) OVER past FROM orders;
+
+--@test: a window that is defined by itself
+--@expected.message: nests deeper than the limit
+RUN SCRIPT '../setup/shop.sql';
+SELECT LAG(id) OVER w FROM orders WINDOW w AS (ORDER BY LAG(id) OVER w);

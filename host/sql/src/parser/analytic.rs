@@ -1,12 +1,80 @@
 //! `OVER` with its frame, and `ORDER BY`.
 
+use std::collections::HashMap;
+
 use super::{Parser, Result, parse_duration};
 use crate::Error;
-use crate::ast::{Frame, FrameUnit, Ordering, Over};
+use crate::ast::{Frame, FrameUnit, Name, Ordering, Over};
+use crate::token::Kind;
+
+/// The most tokens in a window that has a name, since each use reads them again.
+const MAX_NAMED_TOKENS: usize = 1_000;
 
 impl Parser<'_> {
-    /// What follows `OVER (`.
-    pub(super) fn over(&mut self) -> Result<Over> {
+    /// The `OVER` of a call, if one is next.
+    pub(super) fn over(&mut self) -> Result<Option<Over>> {
+        if self.skip("OVER (") {
+            return self.window_rest().map(Some);
+        } else if !self.sees("OVER") || !self.ahead(1).is_name() {
+            return Ok(None);
+        }
+        self.advance();
+        let Name { text, span } = self.name()?;
+        let Some(&start) = self.windows.get(&text) else {
+            return Err(Error::new(span, format!("no window {text}"))
+                .with_hint(format!("add WINDOW {text} AS (…) before QUALIFY")));
+        };
+        let here = std::mem::replace(&mut self.at, start);
+        let over = self.window_rest()?;
+        if std::mem::replace(&mut self.at, here) - start > MAX_NAMED_TOKENS {
+            return Err(Error::new(over.span, "this window is too long to have a name"));
+        }
+        Ok(Some(over))
+    }
+
+    /// Whether `WINDOW name AS (` is next.
+    pub(super) fn sees_named_windows(&self) -> bool {
+        self.sees("WINDOW") && self.ahead(2).is("AS")
+    }
+
+    /// Reads a `WINDOW` clause that names windows, and gives where each one's parts start.
+    pub(super) fn named_windows(&mut self) -> Result<HashMap<String, usize>> {
+        let mut windows = HashMap::new();
+        while self.sees_named_windows() || !windows.is_empty() && self.sees(",") {
+            self.advance();
+            let Name { text, span } = self.name()?;
+            self.expect("AS (")?;
+            if windows.insert(text.clone(), self.at).is_some() {
+                return Err(Error::new(span, format!("WINDOW has {text} twice")));
+            }
+            self.pass_until(|parser| parser.sees(")"));
+            self.expect(")")?;
+        }
+        Ok(windows)
+    }
+
+    /// The windows that the `SELECT` which starts here names, though it does so after their uses.
+    pub(super) fn windows_ahead(&mut self) -> Result<HashMap<String, usize>> {
+        let here = self.at;
+        self.pass_until(|parser| {
+            parser.sees_named_windows() || parser.sees(")") || parser.sees("UNION ALL")
+        });
+        let windows = self.named_windows();
+        self.at = here;
+        windows
+    }
+
+    /// Goes on until `stop` holds outside all the parentheses on the way, or to the end.
+    fn pass_until(&mut self, stop: impl Fn(&Self) -> bool) {
+        let mut open = 0;
+        while self.peek().kind != Kind::End && (open > 0 || !stop(self)) {
+            let token = self.advance();
+            open += i32::from(token.is("(")) - i32::from(token.is(")"));
+        }
+    }
+
+    /// What follows the parenthesis that opens a window.
+    fn window_rest(&mut self) -> Result<Over> {
         let start = self.peek().span;
         let partition_by = self.after("PARTITION BY", |p| p.commas(Self::expr))?;
         let order_by = self.order_by()?;

@@ -15,12 +15,14 @@ mod statement;
 mod tests;
 mod types;
 
+use std::collections::HashMap;
+
 pub(crate) use expr::Precedence;
 pub use literal::parse_duration;
 
 use self::compound::{Named, Size};
 use crate::ast::{Name, Span, StatementKind};
-use crate::token::{Kind, Token, is_reserved, tokenize};
+use crate::token::{Kind, Token, tokenize};
 use crate::{Error, MAX_NESTING};
 
 type Result<T> = std::result::Result<T, Error>;
@@ -67,6 +69,8 @@ struct Parser<'a> {
     size: Size,
     /// The queries that `WITH` has named and that are in reach, innermost last.
     named: Vec<Named>,
+    /// Where the parts of each window start that the current `SELECT` names.
+    windows: HashMap<String, usize>,
     /// The height of the tallest finished part of the expression being read.
     height: usize,
 }
@@ -81,6 +85,7 @@ impl<'a> Parser<'a> {
             depth: 0,
             size: Size::default(),
             named: Vec::new(),
+            windows: HashMap::new(),
             height: 0,
         })
     }
@@ -199,9 +204,7 @@ impl<'a> Parser<'a> {
     }
 
     fn sees_name(&self) -> bool {
-        let token = self.peek();
-        token.kind == Kind::Quoted
-            || token.kind == Kind::Word && !is_reserved(&token.text.to_ascii_uppercase())
+        self.peek().is_name()
     }
 
     fn name(&mut self) -> Result<Name> {

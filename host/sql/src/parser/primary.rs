@@ -115,7 +115,7 @@ impl Parser<'_> {
             _ => self.until(")", Self::argument)?,
         };
         let filter = self.skip("FILTER ( WHERE").then(|| self.closed_by(")")).transpose()?;
-        let over = self.skip("OVER (").then(|| self.over()).transpose()?;
+        let over = self.over()?;
         if !distinct && filter.is_none() && over.is_none() {
             return Ok(ExprKind::Call { name, args });
         }

@@ -49,6 +49,8 @@ impl Parser<'_> {
         let start = self.peek().span;
         self.expect("SELECT")?;
         self.add(Size { calls: 0, selects: 1 }, start)?;
+        let own_windows = self.windows_ahead()?;
+        let outer_windows = std::mem::replace(&mut self.windows, own_windows);
         let select = self.commas(Self::select_item)?;
         self.expect("FROM")?;
         let from = self.relation()?;
@@ -56,16 +58,22 @@ impl Parser<'_> {
         while let Some(join) = self.join()? {
             joins.push(join);
         }
-        Ok(Query {
+        let query = Query {
             joins,
-            window: self.after("WINDOW", Self::window)?,
+            window: if self.sees_named_windows() {
+                None
+            } else {
+                self.after("WINDOW", Self::window)?
+            },
             filter: self.after("WHERE", Self::expr)?,
             group_by: self.after("GROUP BY", Self::keys)?.unwrap_or_default(),
             partition_by: self.after("PARTITION BY", Self::keys)?.unwrap_or_default(),
             having: self.after("HAVING", Self::expr)?,
-            qualify: self.after("QUALIFY", Self::expr)?,
+            qualify: self.named_windows().and_then(|_| self.after("QUALIFY", Self::expr))?,
             ..Query::plain(select, from, self.since(start))
-        })
+        };
+        self.windows = outer_windows;
+        Ok(query)
     }
 
     /// The clauses that end a query.
