@@ -27,7 +27,7 @@ class Deployment:
         return [line for line in done.stdout.splitlines() if not line.startswith(" ")]
 
     def refused(self, script, *options):
-        """Applies a script that must be refused with nothing changed, and returns all the output."""
+        """Applies a script that must be refused with nothing changed. Returns all the output."""
         self.file.write_text(script)
         before = history(self.server)
         done = self.attempt(*options)
