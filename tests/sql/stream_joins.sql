@@ -125,3 +125,10 @@ INSERT INTO sales VALUES (11, 'north', 'jam', 9);
 INSERT INTO sales VALUES (12, 'north', 'tea', 3);
 INSERT INTO sales VALUES (99, 'south', 'tea', 0);
 ASSERT ROWS (SELECT * FROM o ORDER BY 1, 2) VALUES (1, 3), (1, 5), (3, 5), (5, NULL), (9, NULL);
+
+--@test: a push query that ends is not held back by a stream that has no rows
+CREATE STREAM l (k INT KEY, v INT) WITH (KAFKA_TOPIC = 'l', VALUE_FORMAT = 'JSON');
+CREATE STREAM r (k INT KEY, w INT) WITH (KAFKA_TOPIC = 'r', VALUE_FORMAT = 'JSON');
+INSERT INTO l (ROWTIME, k, v) VALUES (1000, 1, 1);
+INSERT INTO l (ROWTIME, k, v) VALUES (9000, 2, 2);
+ASSERT ROWS (SELECT v, w FROM l LEFT JOIN r WITHIN 1 SECOND GRACE PERIOD 0 SECONDS ON l.k = r.k EMIT CHANGES) VALUES (1, NULL);

@@ -68,7 +68,9 @@ impl Inputs {
         let sources = job.plan.inputs.iter().map(source).collect::<Result<_, _>>()?;
         if job.bounded {
             let ends = services.log.ends(&partitions(&lanes))?;
-            lanes.iter_mut().zip(ends).for_each(|(lane, end)| lane.stop = end);
+            for (lane, end) in lanes.iter_mut().zip(ends) {
+                (lane.stop, lane.at_end_since) = (end, (lane.position >= end).then(Instant::now));
+            }
         }
         let from: Vec<_> =
             lanes.iter().map(|lane| (lane.partition.clone(), lane.position)).collect();
@@ -176,7 +178,11 @@ impl Inputs {
     }
 
     pub(super) fn is_exhausted(&self) -> bool {
-        self.lanes.iter().all(|lane| lane.position >= lane.stop)
+        self.lanes.iter().all(|lane| lane.position >= lane.stop) && !self.has_news()
+    }
+
+    fn has_news(&self) -> bool {
+        self.writers.as_ref().is_some_and(Writers::has_news)
     }
 
     /// Up to `limit` rows in all, by input, unless no position has moved and neither has the watermark.
@@ -189,10 +195,11 @@ impl Inputs {
         self.needs_fences = self.ends_can_mislead();
         self.fill()?;
         self.writers.as_mut().map(|writers| writers.classify(&mut self.lanes)).transpose()?;
+        let limit = if self.has_news() { 0 } else { limit };
         let mut order = self.merge(limit);
         // A fence clears only what was known when it was made, so it may take a second one. That
         // clears a whole backlog, as the first has seen where it ends.
-        while order.is_empty() && self.pass_fence()? {
+        while limit > 0 && order.is_empty() && self.pass_fence()? {
             self.fill()?;
             order = self.merge(limit);
         }
@@ -201,9 +208,9 @@ impl Inputs {
         let mut moved =
             self.lanes.iter_mut().fold(false, |moved, lane| lane.catch_up(rejections) | moved);
         self.restored.take_if(|_| !order.is_empty());
-        let watermark = self.watermark.max(self.time_reached()?);
+        let watermark = self.watermark.max(self.time_reached(!order.is_empty())?);
         moved |= std::mem::replace(&mut self.watermark, watermark) != watermark;
-        Ok(moved.then_some(rows))
+        Ok((moved || limit == 0).then_some(rows))
     }
 
     fn fill(&mut self) -> Result<(), Error> {
@@ -345,7 +352,7 @@ impl Inputs {
 
     /// The earliest time among the streams' partitions, where the idle ones keep [`Pace`], and among
     /// their [`Writers`]. If all is [`Quiet`], it can be later.
-    fn time_reached(&mut self) -> Result<i64, Error> {
+    fn time_reached(&mut self, has_rows: bool) -> Result<i64, Error> {
         let (seen, latest) = (latest_seen(&self.lanes), self.latest());
         let idle_time = self.pace.idle_time(seen, Instant::now());
         let time = |lane: &Lane| match self.holds_time(lane) {
@@ -355,7 +362,7 @@ impl Inputs {
         let streams = self.lanes.iter().filter(|lane| !lane.is_table);
         let mut time = streams.map(time).fold(latest, i64::min);
         if let Some(writers) = &mut self.writers {
-            time = time.min(writers.time(&self.lanes, seen, idle_time)?);
+            time = time.min(writers.time(&self.lanes, [seen, idle_time], has_rows)?);
         }
         if let Some(quiet) = &mut self.quiet {
             let from = self.restored.map_or(latest, |restored| restored.max(latest));

@@ -34,6 +34,8 @@ pub(super) struct Writers {
     mixed: (u64, Vec<bool>),
     /// The time of the last mark that the task has passed.
     reached: i64,
+    /// The time that the operators have been told.
+    told: i64,
     marks: VecDeque<Mark>,
     /// The time that idle writers count as having reached, since they had nothing left to do then.
     idle_time: i64,
@@ -58,6 +60,7 @@ impl Writers {
             idle_timeout,
             mixed: (0, vec![false; job.plan.inputs.len()]),
             reached: i64::MIN,
+            told: i64::MIN,
             marks: VecDeque::new(),
             idle_time: i64::MIN,
             fence: None,
@@ -96,14 +99,38 @@ impl Writers {
         Ok(true)
     }
 
+    /// Whether time has come further than the operators have been told.
+    pub(super) fn has_news(&self) -> bool {
+        self.told < self.reached
+    }
+
     /// How far time has come in the mixed lanes. `seen` is the latest time that has been read, and
     /// `idle_time` how far an idle partition may be left behind.
-    pub(super) fn time(&mut self, lanes: &[Lane], seen: i64, idle_time: i64) -> Result<i64, Error> {
+    ///
+    /// It moves only in a step that has no rows, since any row of a step may be its earliest.
+    pub(super) fn time(
+        &mut self,
+        lanes: &[Lane],
+        [seen, idle_time]: [i64; 2],
+        has_rows: bool,
+    ) -> Result<i64, Error> {
+        if !lanes.iter().any(|lane| lane.is_mixed) {
+            (self.seen.0, self.told) = (i64::MIN, self.reached);
+            return Ok(i64::MAX);
+        }
+        self.advance(lanes, seen, idle_time)?;
+        if !has_rows {
+            self.told = self.reached;
+        }
+        Ok(self.told)
+    }
+
+    fn advance(&mut self, lanes: &[Lane], seen: i64, idle_time: i64) -> Result<(), Error> {
         let mixed = || lanes.iter().enumerate().filter(|(_, lane)| lane.is_mixed);
         let is_drained = mixed().all(|(_, lane)| lane.drained_since().is_some());
-        if mixed().next().is_none() || self.job.bounded {
-            self.seen.0 = i64::MIN;
-            return Ok(if is_drained { i64::MAX } else { i64::MIN });
+        if self.job.bounded {
+            self.reached = if is_drained { i64::MAX } else { i64::MIN };
+            return Ok(());
         } else if seen > self.seen.0 {
             self.seen = (seen, Instant::now());
         }
@@ -125,7 +152,7 @@ impl Writers {
             self.reached = mark.time;
             self.marks.pop_front();
         }
-        Ok(self.reached)
+        Ok(())
     }
 
     /// The least time among the writers of the mixed lanes, as of now.

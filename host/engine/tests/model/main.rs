@@ -3,6 +3,7 @@
 //! Each seed draws its own records, with times out of order, and its own batch sizes, restarts,
 //! memory budget and merging of updates. None of those may show in a result.
 
+mod chains;
 mod expiry;
 mod joins;
 mod retractions;

@@ -85,9 +85,11 @@ impl Matcher for StreamStream {
         let [left, right] =
             [LEFT, RIGHT].map(|side| self.load_heads(side, &sides[side], step.store));
         let heads = [left?, right?];
-        if let Some(waiting) = &mut self.waiting {
-            waiting.fetch_due(step)?;
-        }
+        let has_rows = sides.iter().any(|side| !side.batch.is_empty());
+        let fetched_to = match &mut self.waiting {
+            Some(waiting) => waiting.fetch_due(step, has_rows)?,
+            None => step.watermark,
+        };
 
         let mut reached = self.watermark;
         for (side, at, stamp) in in_order(sides) {
@@ -163,7 +165,7 @@ impl Matcher for StreamStream {
             waiting.release(step.watermark, self.sequence, step.store, pairs)?;
             // For the operators after this one, time has come no further than the rows that wait.
             step.watermark =
-                step.watermark.saturating_sub(waiting.patience[LEFT].max(waiting.patience[RIGHT]));
+                fetched_to.saturating_sub(waiting.patience[LEFT].max(waiting.patience[RIGHT]));
         }
         Ok(())
     }
@@ -191,13 +193,22 @@ impl Waiting {
         (deadline, entry)
     }
 
-    fn fetch_due(&mut self, step: &mut Step) -> Result<(), Error> {
+    /// Returns the time before which it has fetched all. Unless the step `has_rows`, which must
+    /// come in order with these, it leaves to later steps what is too much for one.
+    fn fetch_due(&mut self, step: &mut Step, has_rows: bool) -> Result<i64, Error> {
         let passed = step.watermark.saturating_sub(1);
         while self.timers.is_due(passed) {
             let due = self.timers.due(step.store, passed, crate::CLOSED_PER_STEP)?;
             self.due.extend(due.into_iter().map(|slot| (step.store.key(slot).to_vec(), slot)));
+            if let Some(last) = self.due.keys().next_back()
+                && !has_rows
+                && self.timers.is_due(passed)
+            {
+                step.unfinished = true;
+                return Ok(decode_i64(&mut last.as_slice())?);
+            }
         }
-        Ok(())
+        Ok(step.watermark)
     }
 
     fn add(
