@@ -8,9 +8,9 @@ from contextlib import closing
 import pytest
 from confluent_kafka import Consumer, TopicPartition
 
-from checks import an_hour_ago, eventually, eventually_holds
+from checks import an_hour_ago, eventually, eventually_holds, on_embedded_only
 from rig.server import EARLIEST, Server
-from service import explain, hosts, outcome
+from service import cause, explain, hosts, outcome
 
 
 @pytest.fixture(params=["embedded", "kafka"])
@@ -181,6 +181,20 @@ def test_stream_is_not_quiet_while_its_writer_is_behind(server):
     check_counts(server, rows, "finals")
 
 
+def test_stream_is_not_quiet_while_a_transaction_is_open(service):
+    server, start = service.add(), an_hour_ago()
+    rows = [{"id": 1, "shop": 1, "ms": start + ms} for ms in [9_998, 9_999]]
+    declare(server, "sales")
+    server.insert("sales", rows[:1])
+    with service.broker.transaction() as producer:
+        producer.produce("sales", json.dumps(rows[1]), (2).to_bytes(4))
+        assert producer.flush(60) == 0
+        server.ksql(counts("sales", "finals", "FINAL"), EARLIEST | {"wasmill.idle.close.ms": "0"})
+        eventually(lambda: all(hosts(server, "finals")), True)
+        time.sleep(2.5)
+    check_counts(server, rows, "finals")
+
+
 def commit(service, group, offsets):
     config = {"bootstrap.servers": service.broker.address, "group.id": group}
     with closing(Consumer(config)) as consumer:
@@ -252,7 +266,26 @@ def test_dead_letters_keep_their_bytes_and_come_once_despite_crashes(service):
             assert int(added["wasmill.timestamp"]) == original.timestamp()[1]
 
 
-@pytest.mark.parametrize("server", ["embedded"], indirect=True)
+@on_embedded_only
+def test_skipped_record_gets_a_dead_letter(server):
+    declare(server, "sales")
+    server.ksql(
+        """
+        CREATE STREAM shares AS SELECT id, 1 / shop FROM sales;
+        CREATE STREAM letters (id INT KEY, shop INT, stage BYTES HEADER('wasmill.stage'))
+          WITH (KAFKA_TOPIC = 'letters', VALUE_FORMAT = 'JSON');
+        INSERT INTO sales VALUES (7, 0, 1000);
+        """,
+        {"wasmill.dead.letter.topic": "letters", "wasmill.fail.on.error": "true"},
+    )
+    assert "offset 0 of topic 'sales'" in cause(server, "shares")
+    assert server.pull("SELECT * FROM letters;") == []
+    server.ksql("RESUME shares SKIP;")
+    query = "SELECT id, shop, FROM_BYTES(stage, 'utf8') FROM letters;"
+    eventually_holds(server, query, [[7, 0, "skip"]])
+
+
+@on_embedded_only
 def test_cascade_says_what_it_dropped(server):
     declare(server, "sales")
     server.ksql(f"CREATE STREAM copied AS SELECT * FROM sales; {counts('copied')}")
