@@ -21,7 +21,7 @@ demo: build
 
 # ARGS goes to pytest, as in: make test ARGS='-k crashes'
 test: build
-	@scripts/install clang python kafka registry
+	@scripts/install clang python node kafka registry
 	$(with_env) cargo test $(cargo_flags)
 	$(with_env) "$(venv)/pytest" $(ARGS)
 

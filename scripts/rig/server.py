@@ -1,8 +1,9 @@
 """A `wasmill serve` process, and a client for its REST API."""
 
 import json
+import ssl
 import subprocess
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
@@ -29,21 +30,32 @@ class Refused(Exception):
 
 
 class Server:
-    """Runs for the length of a `with` block, on `broker` or else on embedded topics."""
+    """Runs for the length of a `with` block, on `broker` or else on embedded topics.
+
+    Its client logs in with `token`, if there is one. With `tls`, the server's URL is https.
+    """
 
     def __init__(
-        self, folder: Path, broker: Broker | None, properties: Mapping[str, str] | None = None
+        self,
+        folder: Path,
+        broker: Broker | None,
+        properties: Mapping[str, str] | None = None,
+        *,
+        token: str | None = None,
+        tls: ssl.SSLContext | None = None,
+        options: Sequence[str] = (),
     ) -> None:
         self.broker = broker
         self.data_dir = folder / "data"
         self.log = folder / "server.log"
-        listen = f"127.0.0.1:{free_ports(1)[0]}"
-        self.url = f"http://{listen}"
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{free_ports(1)[0]}"
+        self._tls = tls
+        self._headers = {"authorization": f"Bearer {token}"} if token else {}
 
         config = folder / "server.properties"
         write_properties(config, properties or {})
-        self._command: list[str | Path] = [WASMILL, "serve", "--listen", listen]
-        self._command += ["--data-dir", self.data_dir, "--config", config]
+        self._command: list[str | Path] = [WASMILL, "serve", "--listen", self.url]
+        self._command += ["--data-dir", self.data_dir, "--config", config, *options]
         if broker:
             self._command += ["--bootstrap-servers", broker.address]
 
@@ -107,15 +119,22 @@ class Server:
         if acknowledged != list(range(len(rows))):
             raise RuntimeError(f"{len(rows)} rows earned the acknowledgements {acknowledged}")
 
+    def client(self, version: int = 2) -> httpx.Client:
+        """Returns a client that speaks only this version of HTTP."""
+        return httpx.Client(
+            base_url=self.url,
+            headers=self._headers,
+            http1=version == 1,
+            http2=version == 2,
+            timeout=90,
+            trust_env=False,
+            # Loading the system's certificates would take longer than a request.
+            verify=self._tls or False,
+        )
+
     def _request(self, method: str, path: str, **body: Any) -> Iterator[str]:
         # A connection for each request, because the server may have been killed since the last.
-        # There is no TLS, and loading certificates for it would take longer than the request.
-        with (
-            httpx.Client(
-                http1=False, http2=True, timeout=90, trust_env=False, verify=False
-            ) as client,
-            client.stream(method, self.url + path, **body) as response,
-        ):
+        with self.client() as client, client.stream(method, path, **body) as response:
             if response.is_error:
                 raise Refused(response.status_code, response.read().decode())
             yield from filter(None, response.iter_lines())

@@ -1,6 +1,8 @@
 """Gives each test its own broker and server, and builds the modules that tests register."""
 
+import httpx
 import pytest
+from ksql import KSQLAPI
 
 from checks import wasmill
 from rig.broker import Broker
@@ -23,6 +25,15 @@ def server(request, tmp_path):
         # pytest shows this only for a test that failed.
         print(server.log.read_text())
         assert server.process.poll() is None, "the server stopped"
+
+
+@pytest.fixture
+def ksql_python(monkeypatch):
+    """The client of ksql-python-ng, which passes httpx a `cert` that it no longer takes."""
+    for name in ["get", "request", "stream"]:
+        send = getattr(httpx, name)
+        monkeypatch.setattr(httpx, name, lambda *a, cert=None, send=send, **k: send(*a, **k))
+    return KSQLAPI
 
 
 def build(crate, tmp_path_factory):

@@ -167,7 +167,6 @@ REFUSALS = {
     "Kerberos": ("sasl", {"sasl.mechanism": "GSSAPI"}, "no Kerberos"),
     "dirty reads": ("plaintext", {"consumer.isolation.level": "read_uncommitted"}, "exactly-once"),
     "reordered writes": ("plaintext", {"producer.max.in.flight": "6"}, "must be set <= 5"),
-    "an HTTPS listener": ("plaintext", {"listeners": "https://127.0.0.1:0"}, "needs 'ssl.keystore"),
     "HTTP logins": ("plaintext", {"authentication.method": "BASIC"}, "wasmill add-login"),
     "HTTP client certificates": (
         "plaintext",

@@ -105,6 +105,8 @@ pub struct QueryInfo {
     pub statement: String,
     /// What it is doing.
     pub state: QueryState,
+    /// Whether it is a client's push query, of which no more than the above is told.
+    pub is_push: bool,
     /// Its tasks, in the order of their numbers.
     pub tasks: Vec<TaskInfo>,
     /// What it reads.
@@ -115,6 +117,15 @@ pub struct QueryInfo {
     pub fields: Vec<Field>,
     /// Its operations, one to a line.
     pub plan: String,
+}
+
+impl QueryInfo {
+    /// A push query that a client has open.
+    pub fn of_push(id: String, statement: String) -> Self {
+        let (tasks, sources, sink, fields, plan) = Default::default();
+        let state = QueryState::Running;
+        Self { id, statement, state, is_push: true, tasks, sources, sink, fields, plan }
+    }
 }
 
 /// An installed package.

@@ -6,6 +6,7 @@ mod columns;
 mod condition;
 mod declare;
 mod delete;
+mod deletions;
 mod expiry;
 mod explain;
 pub mod expr;

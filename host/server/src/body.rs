@@ -24,9 +24,6 @@ const BODY_WAIT: Duration = Duration::from_secs(60);
 pub(crate) const MAX_LARGE_BODIES: usize = 32;
 const LARGE_BYTES: usize = 64 << 10;
 
-/// How long the rest of a refused request is read, so that its client gets as far as the refusal.
-const DISCARD_WAIT: Duration = Duration::from_secs(5);
-
 /// All of a request's body, which has no more than `MAX` bytes.
 pub(crate) struct Whole<const MAX: usize = MAX_REQUEST_BYTES> {
     pub(crate) bytes: Vec<u8>,
@@ -67,7 +64,7 @@ impl<const MAX: usize> Whole<MAX> {
 pub(crate) fn discard(headers: &HeaderMap, mut body: Body) {
     if !body.is_end_stream() && !headers.contains_key(EXPECT) {
         let read = async move { while let Some(Ok(_)) = body.frame().await {} };
-        tokio::spawn(timeout(DISCARD_WAIT, read));
+        tokio::spawn(timeout(BODY_WAIT, read));
     }
 }
 

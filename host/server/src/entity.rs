@@ -5,6 +5,7 @@ use wasmill_engine::{
     Description, Done, FunctionInfo, HistoryEntry, PackageInfo, QueryInfo, QueryState, Report,
     Source, SourceKind, TaskInfo,
 };
+use wasmill_sql::redact;
 use wasmill_types::{Column, Field, Role, SqlType, WindowKind};
 
 use crate::runtime;
@@ -81,7 +82,7 @@ pub(crate) fn of(report: Report, statement: &str) -> Option<Value> {
             ("variables", json!({"variables": Value::from_iter(variables)}))
         }
     };
-    let mut entity = json!({"@type": kind, "statementText": statement, "warnings": []});
+    let mut entity = json!({"@type": kind, "statementText": redact(statement), "warnings": []});
     if let (Value::Object(entity), Value::Object(body)) = (&mut entity, body) {
         entity.extend(body);
     }
@@ -194,7 +195,7 @@ fn running_query(query: &QueryInfo) -> Value {
         "sinkKafkaTopics": all(query.sink.as_slice(), |sink| sink.topic.as_str().into()),
         "statusCount": {query.state.name(): 1},
         "state": query.state.name(),
-        "queryType": "PERSISTENT",
+        "queryType": if query.is_push { "PUSH" } else { "PERSISTENT" },
         "queryErrors": errors(query),
         "tasks": tasks(query),
     })

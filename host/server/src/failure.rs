@@ -6,7 +6,7 @@ use axum::http::header::WWW_AUTHENTICATE;
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 use wasmill_engine::Error;
-use wasmill_sql::Diagnostic;
+use wasmill_sql::{Diagnostic, redact};
 
 /// A request that failed.
 #[derive(Debug)]
@@ -80,7 +80,7 @@ impl Failure {
 
     /// Says which statement failed, and what came of those before it.
     pub(crate) fn in_statement(self, text: &str, entities: Vec<Value>) -> Self {
-        Self { statement: Some((text.to_owned(), entities)), ..self }
+        Self { statement: Some((redact(text).into(), entities)), ..self }
     }
 
     /// Adds a member to the body.

@@ -7,8 +7,8 @@ use std::ops::Range;
 
 use axum::body::{Body, BodyDataStream};
 use axum::extract::State;
-use axum::http::header::CONTENT_TYPE;
-use axum::response::{IntoResponse, Response};
+use axum::http::HeaderMap;
+use axum::response::Response;
 use bytes::{Bytes, BytesMut};
 use futures_util::{FutureExt, StreamExt};
 use serde::Deserialize;
@@ -16,9 +16,8 @@ use tokio::sync::mpsc;
 use wasmill_engine::{Inserter, MAX_ROW_BYTES};
 
 use crate::body::channel;
-use crate::media::DELIMITED;
 use crate::request::parse;
-use crate::{Failure, Server, blocking};
+use crate::{Failure, Server, blocking, media};
 
 /// Some clients send all their rows before they read any answer, so the answers to this many batches
 /// may wait. Errors take memory, so a batch counts once more for every so many of them.
@@ -97,7 +96,11 @@ impl Lines {
     }
 }
 
-pub(crate) async fn stream(State(server): State<Server>, body: Body) -> Result<Response, Failure> {
+pub(crate) async fn stream(
+    State(server): State<Server>,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<Response, Failure> {
     #[derive(Deserialize)]
     struct Target {
         target: String,
@@ -114,7 +117,7 @@ pub(crate) async fn stream(State(server): State<Server>, body: Body) -> Result<R
             let _ = acks.send(Acks { rows: seq..seq + 1, failures: [(seq, failure)].into() }).await;
         }
     });
-    Ok(([(CONTENT_TYPE, DELIMITED)], body).into_response())
+    Ok(media::lines(&headers, body))
 }
 
 /// Writes `rows` and the lines after them. `seq` is the first row that has had no answer.

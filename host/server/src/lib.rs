@@ -18,6 +18,7 @@ mod routes;
 mod runtime;
 mod statements;
 mod status;
+mod terminate;
 mod tls;
 
 use std::convert::Infallible;

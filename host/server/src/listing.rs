@@ -5,6 +5,8 @@ use wasmill_engine::{Description, FunctionInfo, PackageInfo, QueryInfo, QuerySta
 use wasmill_types::temporal::format_timestamp;
 use wasmill_types::{Column, Role};
 
+use crate::runtime;
+
 /// The outcome of a statement other than a query, as a person reads it.
 #[derive(Serialize, Deserialize)]
 pub struct Answer {
@@ -182,7 +184,13 @@ fn description(described: &Description, with_facts: bool) -> Vec<Listing> {
         ("Written by", ids(writers)),
         ("Statement", statement.clone()),
     ]);
-    with_facts.then_some(facts).into_iter().chain([columns]).collect()
+    let figures = runtime::statistics(described).concat();
+    let figures = Some(figures).filter(|figures| !figures.is_empty()).map(|figures| {
+        listing(["FIGURE", "VALUE"], figures, |(name, value, _)| {
+            [name.into(), runtime::rounded(value)]
+        })
+    });
+    with_facts.then_some(facts).into_iter().chain([columns]).chain(figures).collect()
 }
 
 fn function(function: &FunctionInfo, queries: &[String]) -> Vec<Listing> {

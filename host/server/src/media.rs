@@ -2,11 +2,13 @@
 
 use std::convert::Infallible;
 
+use axum::body::Body;
 use axum::extract::FromRequestParts;
 use axum::http::header::{ACCEPT, CONTENT_TYPE};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, HeaderValue};
 use axum::response::{IntoResponse, Response};
+use futures_util::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 
 pub(crate) const JSON: &str = "application/json";
@@ -33,6 +35,26 @@ pub(crate) fn choose(headers: &HeaderMap, offers: &[&'static str]) -> Option<&'s
     };
     let liked = accepted.unwrap_or_default().split(',').filter_map(liked);
     liked.reduce(|best, next| if next.1 > best.1 { next } else { best }).map(|(offer, _)| offer)
+}
+
+/// A response of `lines` of JSON, which become one array for a client that asks for that. Each
+/// chunk of the body must be whole lines.
+pub(crate) fn lines(headers: &HeaderMap, lines: Body) -> Response {
+    if choose(headers, &[DELIMITED, JSON]) != Some(JSON) {
+        return ([(CONTENT_TYPE, DELIMITED)], lines).into_response();
+    }
+    let mut is_first = true;
+    let items = lines.into_data_stream().map_ok(move |chunk| {
+        let mut items = Vec::with_capacity(chunk.len());
+        for line in chunk.split(|&byte| byte == b'\n').filter(|line| !line.is_empty()) {
+            items.extend((!std::mem::take(&mut is_first)).then_some(b','));
+            items.extend(line);
+        }
+        items
+    });
+    let bracket = |bracket| stream::iter([Ok(vec![bracket])]);
+    let array = Body::from_stream(bracket(b'[').chain(items).chain(bracket(b']')));
+    ([(CONTENT_TYPE, JSON)], array).into_response()
 }
 
 /// What a client wants a JSON answer to be called.

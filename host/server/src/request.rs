@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use wasmill_engine::{Engine, Session};
+use wasmill_sql::redact_text;
 
 use crate::Failure;
 use crate::access::Caller;
@@ -29,8 +30,11 @@ pub(crate) struct SqlRequest {
 
 /// Reads a body as JSON, whatever its content type, since ksqlDB's clients send several.
 pub(crate) fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, Failure> {
-    serde_json::from_slice(body)
-        .map_err(|error| Failure::bad_request(format!("the request's JSON is wrong: {error}")))
+    serde_json::from_slice(body).map_err(|error| {
+        // It quotes a string that is in the wrong place.
+        let fault = error.to_string();
+        Failure::bad_request(format!("the request's JSON is wrong: {}", redact_text(&fault)))
+    })
 }
 
 impl SqlRequest {

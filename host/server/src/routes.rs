@@ -14,6 +14,7 @@ use crate::access::{self, Need};
 use crate::listen::Connection;
 use crate::{
     Failure, Server, apply, body, capture, copy, inserts, metrics, queries, statements, status,
+    terminate,
 };
 
 /// The endpoints that say how a server is doing, and give no rows.
@@ -29,6 +30,7 @@ pub(crate) fn all() -> Vec<Route> {
         Route::new(M::POST, "/inserts-stream", Need::Insert, inserts::stream),
         // Each statement has a need of its own.
         Route::new(M::POST, "/ksql", Need::Login, statements::run),
+        Route::new(M::POST, "/ksql/terminate", Need::Manage, terminate::run),
         Route::new(M::POST, "/apply", Need::Read, apply::run),
         Route::new(M::POST, "/copy", Need::Insert, copy::load),
         Route::new(M::POST, "/modules", Need::Manage, statements::upload),

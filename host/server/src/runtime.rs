@@ -45,9 +45,13 @@ pub(crate) fn statistics(description: &Description) -> [Vec<Statistic>; 2] {
     [all, errors]
 }
 
+pub(crate) fn rounded(value: f64) -> String {
+    ((value * 100.0).round() / 100.0).to_string()
+}
+
 /// `name: value`, one after another.
 pub(crate) fn text(statistics: &[Statistic]) -> String {
-    let one = |(name, value, _): &Statistic| format!("{name}: {}", (value * 100.0).round() / 100.0);
+    let one = |(name, value, _): &Statistic| format!("{name}: {}", rounded(*value));
     Vec::from_iter(statistics.iter().map(one)).join("   ")
 }
 

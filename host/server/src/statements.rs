@@ -85,14 +85,7 @@ fn run_one(
     if as_tables {
         return Ok(Some(json!(Answer::from(&report))));
     }
-    let lists_queries = matches!(report, Report::Queries(_));
-    let mut entity = entity::of(report, &statement.text);
-    if let Some(entity) = entity.as_mut().filter(|_| lists_queries)
-        && let Value::Array(queries) = &mut entity["queries"]
-    {
-        queries.extend(server.open_queries.entities());
-    }
-    Ok(entity)
+    Ok(entity::of(report, &statement.text))
 }
 
 /// The engine knows the persistent queries, and the server those that its clients have open.
@@ -110,7 +103,11 @@ fn execute(
         return Ok(Report::Done(Done { command, message, sequence: None, query: None }));
     }
     caller.require(Need::of(&statement.kind))?;
-    Ok(server.engine.execute(session, statement)?)
+    let mut report = server.engine.execute(session, statement)?;
+    if let Report::Queries(queries) = &mut report {
+        queries.extend(server.open_queries.push_queries());
+    }
+    Ok(report)
 }
 
 pub(crate) async fn upload(

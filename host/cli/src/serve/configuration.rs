@@ -2,13 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use wasmill_engine::reconcile::Consent;
 use wasmill_engine::{ClientProperties, Config, Settings};
 use wasmill_server::{Logins, MONITORING_PATHS, Options};
 
+use super::headless;
 use super::listeners::{self, Listeners, host_of};
 use crate::base_config;
 
@@ -35,6 +37,9 @@ pub(super) struct Configuration {
     pub(super) listeners: Listeners,
     pub(super) server: Options,
     pub(super) engine: Config,
+    /// What a headless server runs, and what it may lose to get there.
+    pub(super) queries_file: Option<PathBuf>,
+    pub(super) allowed: Vec<Consent>,
     /// The names of the properties that have no effect.
     pub(super) idle: Vec<String>,
 }
@@ -65,7 +70,8 @@ impl Configuration {
         engine.fixed_properties = ["ksql.service.id".into()].into();
         let mut server = Options { logins: take_logins(&mut properties)?, ..Options::default() };
         server.sites.own_names.extend(listeners.hosts().map(str::to_owned));
-        let mut configuration = Self { listeners, server, engine, idle: Vec::new() };
+        let (queries_file, allowed, idle) = Default::default();
+        let mut configuration = Self { listeners, server, engine, queries_file, allowed, idle };
         let (for_clients, others): (Vec<_>, Vec<_>) =
             properties.iter().map(|(name, value)| (name.as_str(), value.as_str())).partition(
                 |(name, _)| !BOOTSTRAP_SERVERS.contains(name) && ClientProperties::covers(name),
@@ -93,6 +99,13 @@ impl Configuration {
                 );
                 engine.cluster.address = value.trim_end_matches('/').into();
                 server.sites.own_names.push(host_of(&engine.cluster.address).into());
+            }
+            headless::FILE => self.queries_file = (!value.is_empty()).then(|| value.into()),
+            headless::ALLOW => {
+                let consent = |word| headless::CONSENTS.into_iter().find(|(name, _)| *name == word);
+                let allowed: Option<_> = list().map(|word| Some(consent(word)?.1)).collect();
+                self.allowed =
+                    allowed.with_context(|| format!("'{name}' takes discard-state and prune"))?;
             }
             "host.name" | "ksql.host.name" => server.sites.own_names.push(value.into()),
             "access.control.allow.origin" => {

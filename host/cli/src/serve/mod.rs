@@ -1,6 +1,7 @@
 //! `wasmill serve`.
 
 mod configuration;
+mod headless;
 mod listeners;
 mod logging;
 mod registry;
@@ -42,6 +43,9 @@ pub struct Serve {
     /// A properties file, as ksqlDB's server has.
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
+    /// Run only this script's queries, and take no requests but those that monitor the server.
+    #[arg(long, value_name = "FILE")]
+    queries_file: Option<PathBuf>,
     #[command(flatten)]
     hub: HubOption,
     #[command(flatten)]
@@ -51,7 +55,8 @@ pub struct Serve {
 impl Serve {
     pub fn run(self) -> Result<()> {
         self.logging.start();
-        let Configuration { listeners, server, engine: mut config, idle } = self.configure()?;
+        let Configuration { listeners, server, engine: mut config, queries_file, allowed, idle } =
+            self.configure()?;
         if !idle.is_empty() {
             tracing::warn!("these settings have no effect in wasmill: {}", idle.join(", "));
         }
@@ -70,6 +75,9 @@ impl Serve {
         }
         crate::allocator::keep_near(config.memory);
         let engine = Engine::start(config)?;
+        if let Some(file) = &queries_file {
+            headless::apply(&engine, file, &allowed)?;
+        }
 
         let topics = engine
             .config()
@@ -110,6 +118,8 @@ impl Serve {
             self.bootstrap_servers.clone().or(engine.bootstrap_servers.take());
         engine.data_dir = self.data_dir.clone().or(engine.data_dir.take());
         engine.hubs = self.hub.locations.clone();
+        configuration.queries_file = self.queries_file.clone().or(configuration.queries_file);
+        configuration.server.headless = configuration.queries_file.is_some();
         Ok(configuration)
     }
 

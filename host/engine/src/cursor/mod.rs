@@ -48,6 +48,8 @@ pub struct Cursor {
     pub fields: Vec<Field>,
     /// Whether it waits for new records.
     pub follows: bool,
+    /// If a row without a value tells of a deletion, the fields that such a row has.
+    pub deletions: Option<Vec<usize>>,
     rows: Box<dyn Rows>,
     signal: Arc<Signal>,
     /// How many more rows its `LIMIT` allows.
@@ -65,7 +67,7 @@ impl Cursor {
             other => return Ok(other),
         };
         let batch = batch.retain(|_, stamp| {
-            let wanted = stamp.has_value() && self.allowed > 0;
+            let wanted = (stamp.has_value() || self.deletions.is_some()) && self.allowed > 0;
             self.allowed -= u64::from(wanted);
             wanted
         });
@@ -96,8 +98,9 @@ impl Engine {
     pub(crate) fn select(&self, session: &Session, query: &Query) -> Result<Cursor, Fault> {
         let (state, services) = (self.state(), &self.services);
         let planner = Planner { catalog: &state.catalog, settings: &session.settings };
-        let wasmill_plan::Transient { plan, summary, fields, access, limit } =
-            planner.transient(query)?;
+        let mut transient = planner.transient(query)?;
+        let deletions = session.deletions.then(|| transient.keep_deletions()).flatten();
+        let wasmill_plan::Transient { plan, summary, fields, access, limit } = transient;
 
         let (owner, signal) = (new_owner(), Arc::<Signal>::default());
         let id = format!("transient_{}_{}", plan.inputs[0].source.name, owner.0 >> 1);
@@ -134,6 +137,14 @@ impl Engine {
         if let Some(job) = summary {
             rows = Box::new(Summary::new(rows, services, job)?);
         }
-        Ok(Cursor { id, fields, follows, rows, signal, allowed: limit.unwrap_or(u64::MAX) })
+        Ok(Cursor {
+            id,
+            fields,
+            follows,
+            deletions,
+            rows,
+            signal,
+            allowed: limit.unwrap_or(u64::MAX),
+        })
     }
 }

@@ -91,6 +91,7 @@ impl Engine {
             id,
             fields: fields(),
             follows: !session.bounded,
+            deletions: None,
             rows,
             signal,
             allowed: limit.unwrap_or(u64::MAX),

@@ -1,5 +1,6 @@
 //! `SHOW`, `DESCRIBE` and `EXPLAIN`.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use wasmill_plan::{Plan, Planner, Source, SourceKind};
@@ -44,7 +45,7 @@ impl Engine {
                 Report::Functions(functions)
             }
             Subject::Types => Report::Types(state.catalog.types.clone()),
-            Subject::Variables => Report::Variables(session.variables.clone()),
+            Subject::Variables => Report::Variables(without_secrets(session.variables.clone())),
             Subject::History => Report::History(self.history.lock().clone()),
             Subject::Topics { all } => {
                 let mut topics = self.services.log.topics()?;
@@ -60,7 +61,7 @@ impl Engine {
                         .clone()
                         .map(|s| ("bootstrap.servers".into(), s)),
                 );
-                Report::Properties(properties)
+                Report::Properties(without_secrets(properties))
             }
         })
     }
@@ -157,6 +158,13 @@ impl Engine {
     }
 }
 
+fn without_secrets(mut values: BTreeMap<String, String>) -> BTreeMap<String, String> {
+    for (name, value) in &mut values {
+        *value = wasmill_sql::redact_value(name, value).into();
+    }
+    values
+}
+
 fn sources(state: &State, kind: SourceKind) -> impl Iterator<Item = &Arc<Source>> {
     state.catalog.sources.values().filter(move |source| source.kind == kind)
 }
@@ -166,6 +174,7 @@ fn unstarted(plan: &Plan, statement: &str) -> QueryInfo {
         id: String::new(),
         statement: statement.to_owned(),
         state: QueryState::Stopped,
+        is_push: false,
         sources: plan.inputs.iter().map(|input| input.source.clone()).collect(),
         tasks: Vec::new(),
         sink: None,

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use wasmill_sql::ast::{PackageStatement, StatementKind};
+use wasmill_sql::ast::{ConnectorStatement, PackageStatement, StatementKind};
 
 /// Something that a login may do.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -88,6 +88,7 @@ impl<'a> Need<'a> {
             | Kind::DescribeFunction(_)
             | Kind::Explain(_)
             | Kind::ExplainQuery(_)
+            | Kind::Connector(ConnectorStatement::Show(_) | ConnectorStatement::Describe(_))
             | Kind::AssertTopic { .. }
             | Kind::Assert(_) => Self::Read,
             Kind::InsertValues { .. } | Kind::Copy { .. } => Self::Insert,

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use serde_json::{Value, json};
 use tokio::sync::Notify;
+use wasmill_engine::{Cursor, QueryInfo};
 
 use crate::Failure;
 use crate::access::{Caller, Need};
@@ -41,7 +41,7 @@ impl OpenQueries {
 
     pub(super) fn enter(
         &self,
-        cursor: &wasmill_engine::Cursor,
+        cursor: &Cursor,
         statement: String,
         caller: &Caller,
     ) -> Result<Place, Failure> {
@@ -69,24 +69,14 @@ impl OpenQueries {
         Ok(Some(query.id.clone()))
     }
 
-    /// The push queries, as `SHOW QUERIES` lists them.
-    pub(crate) fn entities(&self) -> Vec<Value> {
-        let entity = |query: &Arc<OpenQuery>| {
-            json!({
-                "id": query.id,
-                "queryString": query.statement,
-                "sinks": [],
-                "sinkKafkaTopics": [],
-                "statusCount": {"RUNNING": 1},
-                "state": "RUNNING",
-                "queryType": "PUSH",
-                "queryErrors": [],
-                "tasks": [],
-                "user": query.user,
-            })
-        };
+    pub(crate) fn close_all(&self) {
+        self.all.lock().values().for_each(|query| query.closed.notify_one());
+    }
+
+    pub(crate) fn push_queries(&self) -> Vec<QueryInfo> {
         let queries = Vec::from_iter(self.all.lock().values().cloned());
-        queries.iter().filter(|query| query.follows).map(entity).collect()
+        let pushed = queries.iter().filter(|query| query.follows);
+        pushed.map(|query| QueryInfo::of_push(query.id.clone(), query.statement.clone())).collect()
     }
 }
 

@@ -36,7 +36,7 @@ impl Running {
     fn fill(&mut self) -> Result<Option<Duration>, Failure> {
         for _ in 0..CHUNK_TURNS {
             match self.cursor.turn()? {
-                Turn::Rows(batch) => self.writer.rows(&self.cursor.fields, &batch),
+                Turn::Rows(batch) => self.writer.rows(&self.cursor, &batch),
                 Turn::Wait(Duration::ZERO) => {}
                 Turn::Wait(patience) => return Ok(Some(patience)),
                 Turn::End => return Ok(None),

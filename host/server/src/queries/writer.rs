@@ -154,14 +154,15 @@ impl Writer {
         self.end_item();
     }
 
-    pub(super) fn rows(&mut self, fields: &[Field], batch: &Batch) {
+    pub(super) fn rows(&mut self, Cursor { fields, deletions, .. }: &Cursor, batch: &Batch) {
         let columns = ColumnView::all(&batch.columns);
         for (row, stamp) in batch.stamps.iter().enumerate() {
             self.start_item();
             let out = &mut self.chunk.bytes;
             let write_values = |out: &mut Vec<u8>| {
-                write_array(columns.iter().zip(fields), out, |(column, field), out| {
-                    write_api_value(column, &field.ty, row, out);
+                write_array(0..fields.len(), out, |at, out| match deletions {
+                    Some(key) if !stamp.has_value() && !key.contains(&at) => out.extend(b"null"),
+                    _ => write_api_value(&columns[at], &fields[at].ty, row, out),
                 });
             };
             match self.dialect {
