@@ -1,5 +1,22 @@
-//! Clients of the services beside Kafka. So far that is the Schema Registry.
+//! Clients of the services beside Kafka: PostgreSQL, Elasticsearch, Kafka Connect and the Schema
+//! Registry.
+//!
+//! A built-in connector waits for its service on a thread of its own, and knows nothing of commits:
+//! the engine takes its pages or feeds it records, and stores how far it has come.
 
+mod client;
+mod connector;
+mod converter;
+pub mod elastic;
+mod endpoint;
+mod kafka_connect;
+mod options;
+pub mod postgres;
 mod registry;
 
-pub use registry::{Error, Login, Registry, RegistryConfig, RegistryTls};
+pub use connector::{BuiltIn, Trouble};
+pub use converter::Declared;
+pub use endpoint::{ClientTls, Endpoint, Login};
+pub use kafka_connect::{ConnectError, ConnectorStatus, KafkaConnect, WorkState};
+pub use options::Options;
+pub use registry::{Error, Registry};

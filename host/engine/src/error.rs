@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use wasmill_connect::ConnectError;
 use wasmill_sql::Diagnostic;
 use wasmill_sql::ast::Statement;
 
@@ -68,6 +69,12 @@ pub enum Error {
     /// The Schema Registry could not be used.
     #[error(transparent)]
     Registry(#[from] wasmill_connect::Error),
+    /// A built-in connector's service could not be used.
+    #[error(transparent)]
+    Connector(#[from] wasmill_connect::Trouble),
+    /// Kafka Connect could not be used.
+    #[error(transparent)]
+    Connect(#[from] ConnectError),
     /// An operator failed.
     #[error(transparent)]
     Operator(#[from] wasmill_operators::Error),
@@ -90,6 +97,7 @@ impl Error {
             Self::Sql(_)
                 | Self::Refused(_)
                 | Self::File { .. }
+                | Self::Connect(ConnectError::Refused(_))
                 | Self::Registry(
                     wasmill_connect::Error::Absent | wasmill_connect::Error::Refused { .. }
                 )
@@ -102,6 +110,7 @@ impl Error {
     pub fn is_transient(&self) -> bool {
         matches!(self, Self::Log(error) if error.is_transient())
             || matches!(self, Self::Registry(wasmill_connect::Error::Unavailable { .. }))
+            || matches!(self, Self::Connect(ConnectError::Unavailable { .. }))
     }
 }
 

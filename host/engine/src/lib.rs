@@ -6,6 +6,7 @@
 
 mod capture;
 mod cluster;
+mod connector;
 mod cursor;
 mod error;
 mod function_info;
@@ -34,17 +35,21 @@ pub use monitor::{Health, Outcome, Reach, ServerInfo, TaskFigures};
 use parking_lot::{Mutex, RwLock};
 pub use processing_log::{LogEntry, PROCESSING_LOG};
 pub use query::{Figures, QueryState, Tally, TaskInfo, TaskState};
-pub use report::{Description, Done, HistoryEntry, PackageInfo, QueryInfo, Report};
+pub use report::{
+    ConnectorReport, Description, Done, HistoryEntry, PackageInfo, QueryInfo, Report,
+};
 pub use session::{Progress, Session};
 pub use statements::{Copied, Inserter, MAX_ROW_BYTES, reconcile};
-pub use wasmill_connect::{Login, Registry, RegistryConfig, RegistryTls};
+pub use wasmill_connect::{
+    ClientTls, ConnectorStatus, Endpoint, KafkaConnect, Login, Registry, WorkState,
+};
 use wasmill_hub::Trust;
 pub use wasmill_log::{ClientProperties, Partition, Stores, Topic};
 use wasmill_log::{Embedded, Kafka, Log, NewTopic, Purpose};
 pub use wasmill_plan::{Catalog, Settings, Source, SourceKind};
 use wasmill_sandbox::Sandbox;
 pub use wasmill_sandbox::{MAX_MODULE_BYTES, Usage};
-use wasmill_state::{Budget, Database};
+use wasmill_state::{Budget, Database, Owner};
 use wasmill_types::Records;
 use wasmill_types::function::Digest;
 
@@ -64,7 +69,9 @@ pub struct Config {
     /// The properties of its clients.
     pub client_properties: ClientProperties,
     /// The Schema Registry. With none, embedded topics have their schemas in the data folder.
-    pub registry: Option<RegistryConfig>,
+    pub registry: Option<Endpoint>,
+    /// The Kafka Connect cluster that runs the connectors which are not built in.
+    pub connect: Option<Endpoint>,
     /// What the names of the engine's own topics and consumer groups start with.
     pub service_id: String,
     /// How it works with the other servers of that service, on Kafka.
@@ -94,6 +101,7 @@ impl Default for Config {
             bootstrap_servers: None,
             client_properties: ClientProperties::default(),
             registry: None,
+            connect: None,
             service_id: "default_".to_owned(),
             cluster: ClusterConfig::default(),
             memory: Budget::DEFAULT_BYTES,
@@ -114,6 +122,7 @@ struct Services {
     log: Arc<dyn Log>,
     database: Arc<Database>,
     registry: Registry,
+    connect: Option<KafkaConnect>,
     sandbox: Sandbox,
     budget: Arc<Budget>,
     feeds: Feeds,
@@ -143,6 +152,16 @@ impl Services {
     /// The name of one of the engine's own topics or consumer groups.
     fn internal_name(&self, name: &str) -> String {
         format!("{INTERNAL_PREFIX}{}{name}", self.config.service_id)
+    }
+
+    /// The topic that backs the state of a query or a connector.
+    fn changelog(&self, noun: &str, name: &str, owner: Owner) -> String {
+        let legal = name.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '_').take(100);
+        self.internal_name(&format!(
+            "{noun}_{}-{:016x}-changelog",
+            String::from_iter(legal),
+            owner.0
+        ))
     }
 
     /// The consumer group under which a query's positions are published.
@@ -232,6 +251,7 @@ impl Engine {
         let (feeds, peers, journal_applied) = Default::default();
         let remote = Remote::new(&config.cluster.tls);
         let services = Arc::new(Services {
+            connect: config.connect.as_ref().map(KafkaConnect::new),
             config,
             log,
             database,
@@ -314,13 +334,16 @@ impl Engine {
         Ok(digest)
     }
 
-    /// Runs the queries on this thread until none has anything left to do.
+    /// Runs the connectors and queries on this thread until none has anything left to do.
     pub fn settle(&self) -> Result<(), Error> {
         let state = self.state();
         let mut queries: Vec<&Arc<Query>> = state.queries.values().collect();
         queries.sort_by_key(|query| query.sequence());
         loop {
             let mut moved = false;
+            for connector in state.connectors.values() {
+                moved |= connector.run_until_idle()?;
+            }
             for query in &queries {
                 moved |= query.run_until_idle()?;
             }
@@ -336,6 +359,9 @@ impl Engine {
         // Closing a query's Kafka clients is mostly waiting, so several are stopped at once.
         let queries = Vec::from_iter(self.state().queries.values().cloned());
         std::thread::scope(|scope| {
+            for connector in self.state().connectors.values().cloned() {
+                scope.spawn(move || connector.runner.grant(Wish::Stop));
+            }
             for some in queries.chunks(8) {
                 scope.spawn(move || some.iter().for_each(|query| query.grant(Wish::Stop)));
             }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use wasmill_connect::ConnectorStatus;
 use wasmill_hub::{Listing, Release};
 use wasmill_log::Topic;
 use wasmill_plan::{Source, SourceKind};
@@ -35,6 +36,8 @@ pub enum Report {
     Functions(Vec<FunctionInfo>),
     /// `DESCRIBE FUNCTION`, with the ids of the queries that call it.
     Function(FunctionInfo, Vec<String>),
+    /// Any statement about connectors.
+    Connector(Box<ConnectorReport>),
     /// `SHOW PACKAGES`.
     Packages(Vec<PackageInfo>),
     /// `SHOW AVAILABLE PACKAGES`.
@@ -125,6 +128,50 @@ impl QueryInfo {
         let (tasks, sources, sink, fields, plan) = Default::default();
         let state = QueryState::Running;
         Self { id, statement, state, is_push: true, tasks, sources, sink, fields, plan }
+    }
+}
+
+/// The outcome of a statement about connectors. It holds no secret.
+#[derive(Clone, Debug)]
+pub enum ConnectorReport {
+    /// `CREATE` made this one.
+    Created(ConnectorStatus),
+    /// `DROP` ended the one of this name.
+    Dropped(String),
+    /// Why `IF EXISTS` or `IF NOT EXISTS` left things as they were.
+    Unchanged(String),
+    /// `SHOW CONNECTORS`.
+    Listed {
+        /// By name.
+        connectors: Vec<ConnectorStatus>,
+        /// Why Kafka Connect's are missing, if they are.
+        warning: Option<String>,
+    },
+    /// `DESCRIBE CONNECTOR`.
+    Described {
+        /// What it is doing.
+        status: ConnectorStatus,
+        /// The topics that it is known to read or write.
+        topics: Vec<String>,
+        /// The streams and tables on those.
+        sources: Vec<Description>,
+    },
+}
+
+impl ConnectorReport {
+    /// What a person is told besides any lists.
+    pub fn message(&self) -> Option<String> {
+        match self {
+            Self::Created(ConnectorStatus { name, tasks, .. }) => {
+                let error = tasks.iter().find_map(|task| task.trace.as_ref());
+                let error = error.map_or(String::new(), |error| format!(". Last error: {error}"));
+                Some(format!("Connector {name} created{error}"))
+            }
+            Self::Dropped(name) => Some(format!("Connector {name} dropped")),
+            Self::Unchanged(message) => Some(message.clone()),
+            Self::Listed { warning, .. } => warning.clone(),
+            Self::Described { .. } => None,
+        }
     }
 }
 

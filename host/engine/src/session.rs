@@ -9,7 +9,7 @@ use wasmill_sql::ast::{Statement, Text};
 use wasmill_sql::{Diagnostic, Unparsed};
 
 use crate::error::Fault;
-use crate::{ClientProperties, Engine, Error, RegistryConfig};
+use crate::{ClientProperties, Engine, Error, KafkaConnect, Registry};
 
 /// The properties and variables under which one client's statements run.
 #[derive(Clone, Debug)]
@@ -83,7 +83,7 @@ impl Session {
             Err(Error::Refused(format!(
                 "'{name}' is a Kafka client property, which only the server's configuration can set"
             )))
-        } else if name.starts_with(RegistryConfig::PREFIX)
+        } else if [Registry::PREFIX, KafkaConnect::PREFIX].iter().any(|it| name.starts_with(it))
             || self.fixed_properties.iter().any(is_fixed)
         {
             Err(Error::Refused(format!("only the server's configuration can set '{name}'")))

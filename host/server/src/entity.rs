@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 use wasmill_engine::{
-    Description, Done, FunctionInfo, HistoryEntry, PackageInfo, QueryInfo, QueryState, Report,
-    Source, SourceKind, TaskInfo,
+    ConnectorReport, ConnectorStatus, Description, Done, FunctionInfo, HistoryEntry, PackageInfo,
+    QueryInfo, QueryState, Report, Source, SourceKind, TaskInfo,
 };
 use wasmill_sql::redact;
 use wasmill_types::{Column, Field, Role, SqlType, WindowKind};
@@ -36,6 +36,7 @@ pub(crate) fn of(report: Report, statement: &str) -> Option<Value> {
         Report::Function(function, queries) => {
             ("describe_function", function_description(&function, &queries))
         }
+        Report::Connector(report) => connector(*report),
         Report::Packages(packages) => {
             let package = |PackageInfo { release, trusted, functions, queries }: &PackageInfo| {
                 let mut package =
@@ -99,6 +100,33 @@ fn status(Done { command, message, sequence, query }: Done) -> Value {
         "commandStatus": {"status": "SUCCESS", "message": message, "queryId": query},
         "commandSequenceNumber": sequence.map_or(-1, |sequence| sequence as i64),
     })
+}
+
+fn connector(report: ConnectorReport) -> (&'static str, Value) {
+    let warnings = |messages: Vec<&String>| all(&messages, |message| json!({"message": message}));
+    match report {
+        ConnectorReport::Created(ConnectorStatus { name, config, tasks, kind, .. }) => {
+            let warnings = warnings(tasks.iter().flat_map(|task| &task.trace).collect());
+            let tasks = all(&tasks, |task| json!({"connector": name, "task": task.id}));
+            let info = json!({"name": name, "config": config, "tasks": tasks, "type": kind});
+            ("connector_info", json!({"info": info, "warnings": warnings}))
+        }
+        ConnectorReport::Dropped(name) => ("drop_connector", json!({"connectorName": name})),
+        ConnectorReport::Unchanged(message) => ("warning_entity", json!({"message": message})),
+        ConnectorReport::Listed { connectors, warning } => {
+            let connectors = all(
+                &connectors,
+                |it| json!({"name": it.name, "type": it.kind, "className": it.class(), "state": it.summary()}),
+            );
+            let warnings = warnings(warning.iter().collect());
+            ("connector_list", json!({"connectors": connectors, "warnings": warnings}))
+        }
+        ConnectorReport::Described { status, topics, sources } => {
+            let (class, sources) = (status.class(), all(&sources, description));
+            let body = json!({"connectorClass": class, "status": status, "sources": sources, "topics": topics});
+            ("connector_description", body)
+        }
+    }
 }
 
 fn summary(source: &Source) -> Value {
@@ -183,7 +211,7 @@ fn errors(query: &QueryInfo) -> Value {
 }
 
 fn tasks(query: &QueryInfo) -> Value {
-    let task = |(number, TaskInfo { server, state }): (usize, &TaskInfo)| json!({"task": number, "server": server, "state": state.name(), "detail": state.detail()});
+    let task = |(number, TaskInfo { server, state, .. }): (usize, &TaskInfo)| json!({"task": number, "server": server, "state": state.name(), "detail": state.detail()});
     query.tasks.iter().enumerate().map(task).collect()
 }
 

@@ -1,7 +1,9 @@
 //! The answers of `SHOW`, `DESCRIBE` and `EXPLAIN` as tables of text.
 
 use serde::{Deserialize, Serialize};
-use wasmill_engine::{Description, FunctionInfo, PackageInfo, QueryInfo, QueryState, Report};
+use wasmill_engine::{
+    ConnectorReport, Description, FunctionInfo, PackageInfo, QueryInfo, QueryState, Report,
+};
 use wasmill_types::temporal::format_timestamp;
 use wasmill_types::{Column, Role};
 
@@ -18,8 +20,11 @@ pub struct Answer {
 
 impl From<&Report> for Answer {
     fn from(report: &Report) -> Self {
-        let message =
-            if let Report::Done(done) = report { Some(done.message.clone()) } else { None };
+        let message = match report {
+            Report::Done(done) => Some(done.message.clone()),
+            Report::Connector(report) => report.message(),
+            _ => None,
+        };
         Self { message, listings: listings(report) }
     }
 }
@@ -95,6 +100,7 @@ fn listings(report: &Report) -> Vec<Listing> {
             })]
         }
         Report::Function(described, queries) => function(described, queries),
+        Report::Connector(report) => connector(report),
         Report::Packages(packages) => {
             vec![listing(
                 ["NAME", "VERSION", "TRUSTED", "FUNCTIONS", "QUERIES"],
@@ -141,6 +147,37 @@ fn listings(report: &Report) -> Vec<Listing> {
         }
         Report::Properties(values) | Report::Variables(values) => {
             vec![listing(["NAME", "VALUE"], values, |(name, value)| [name.clone(), value.clone()])]
+        }
+    }
+}
+
+fn connector(report: &ConnectorReport) -> Vec<Listing> {
+    match report {
+        ConnectorReport::Created(_)
+        | ConnectorReport::Dropped(_)
+        | ConnectorReport::Unchanged(_) => Vec::new(),
+        ConnectorReport::Listed { connectors, .. } => {
+            vec![listing(["NAME", "TYPE", "CLASS", "STATUS"], connectors, |it| {
+                [it.name.clone(), it.kind.to_uppercase(), it.class().to_owned(), it.summary()]
+            })]
+        }
+        ConnectorReport::Described { status, topics, sources } => {
+            let names = Vec::from_iter(sources.iter().map(|it| it.source.name.as_str()));
+            let head = [
+                ("Name", status.name.clone()),
+                ("Class", status.class().to_owned()),
+                ("Type", status.kind.clone()),
+                ("State", status.connector.state.clone()),
+                ("Topics", topics.join(", ")),
+                ("Streams and tables", names.join(", ")),
+            ];
+            let error = status.connector.trace.clone().map(|trace| ("Last error", trace));
+            let tasks = listing(["TASK", "STATE", "SERVER", "LAST_ERROR"], &status.tasks, |task| {
+                let [server, error] =
+                    [&task.worker_id, &task.trace].map(|it| it.clone().unwrap_or_default());
+                [task.id.unwrap_or_default().to_string(), task.state.clone(), server, error]
+            });
+            vec![facts(head.into_iter().chain(error)), tasks]
         }
     }
 }

@@ -20,7 +20,7 @@ pub use error::{Diagnostic, Error, suggest};
 pub use parser::parse_duration;
 pub use print::identifier;
 pub use script::{Unparsed, line_comments, parse, split};
-pub use secrets::{HIDDEN, redact, redact_text, redact_value};
+pub use secrets::{HIDDEN, conceal, redact, redact_text, redact_value};
 pub use token::spelling;
 
 /// The longest statement, once its variables are replaced.

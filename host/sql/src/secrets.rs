@@ -4,6 +4,7 @@
 //! is shown too, in its error, and so is a password that has been commented out.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 use crate::ast::Span;
 
@@ -36,6 +37,19 @@ pub fn redact_text(text: &str) -> Cow<'_, str> {
 /// The value of an option or a variable, as it may be shown.
 pub fn redact_value<'a>(name: &str, value: &'a str) -> Cow<'a, str> {
     if is_secret(name) && !value.is_empty() { HIDDEN.into() } else { redact_text(value) }
+}
+
+/// Another program's words about some options, without those options' secrets or any that look so.
+pub fn conceal(text: &str, options: &BTreeMap<String, String>) -> String {
+    let mut secrets = Vec::from_iter(options.iter().flat_map(|(name, value)| {
+        let whole = is_secret(name).then_some(value.as_str()).filter(|value| !value.is_empty());
+        whole.into_iter().chain(find(value).into_iter().map(|it| &value[it.start..it.end]))
+    }));
+    secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+    // Hiding every letter `a` would only tell what the secret is.
+    secrets.retain(|secret| secret.len() > 3 && !HIDDEN.contains(secret));
+    let text = secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, HIDDEN));
+    redact_text(&text).into_owned()
 }
 
 /// The secrets in a statement, in order. A query that compares a column `token` has none.

@@ -15,7 +15,7 @@ use serde_json::Value;
 use ureq::http::{StatusCode, Uri, header};
 use ureq::typestate::WithBody;
 use ureq::{Agent, AsSendBody, RequestBuilder, SendBody};
-use wasmill_engine::RegistryTls;
+use wasmill_engine::ClientTls;
 use wasmill_sql::Diagnostic;
 use wasmill_sql::ast::Statement;
 
@@ -48,7 +48,7 @@ impl ServerOptions {
         let uri = uri.filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")));
         let uri = uri.context("the server's URL must start with http:// or https://")?;
 
-        let mut tls = RegistryTls::default();
+        let mut tls = ClientTls::default();
         if let Some(file) = &self.ca_file {
             let (pem, _) = crate::read_input(file)?;
             tls.trust(&pem).map_err(|cause| anyhow!("{} {cause}", file.display()))?;

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use wasmill_engine::reconcile::Consent;
-use wasmill_engine::{ClientProperties, Config, Settings};
+use wasmill_engine::{ClientProperties, Config, KafkaConnect, Registry, Settings};
 use wasmill_server::{Logins, MONITORING_PATHS, Options};
 
 use super::headless;
@@ -63,9 +63,14 @@ impl Configuration {
         }
 
         let data_dir = Some("wasmill-data".into());
-        let registry = super::registry::take_config(&mut properties)?;
+        let registry = super::endpoints::take(Registry::PREFIX, &mut properties)?;
+        // Without a URL, these set up the worker that ksqlDB embeds, and have no effect.
+        let connect = match properties.contains_key("ksql.connect.url") {
+            true => super::endpoints::take(KafkaConnect::PREFIX, &mut properties)?,
+            false => None,
+        };
         let listeners = Listeners::take(&mut properties)?;
-        let mut engine = Config { background: true, data_dir, registry, ..base_config() };
+        let mut engine = Config { background: true, data_dir, registry, connect, ..base_config() };
         engine.cluster.tls = listeners.for_peers.clone();
         engine.fixed_properties = ["ksql.service.id".into()].into();
         let mut server = Options { logins: take_logins(&mut properties)?, ..Options::default() };
@@ -201,7 +206,7 @@ pub(super) fn is_about_security(name: &str, value: &str) -> bool {
     }
 }
 
-fn in_file(path: &Path) -> Result<BTreeMap<String, String>> {
+pub(super) fn in_file(path: &Path) -> Result<BTreeMap<String, String>> {
     let read = || anyhow::Ok(java_properties::read(File::open(path)?)?);
     Ok(read().with_context(|| format!("cannot read {}", path.display()))?.into_iter().collect())
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::net::{IpAddr, SocketAddr, UdpSocket};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use wasmill_engine::{RegistryTls, Stores};
+use wasmill_engine::{ClientTls, Stores};
 use wasmill_server::{ClientCertificates, Listener, Tls};
 
 pub(super) const PROPERTY: &str = "listeners";
@@ -19,7 +19,7 @@ pub(super) struct Listeners {
     /// Whether those with TLS take only clients that show a trusted certificate.
     pub(super) require_certificates: bool,
     /// How to reach another server that is set up alike.
-    pub(super) for_peers: RegistryTls,
+    pub(super) for_peers: ClientTls,
 }
 
 impl Listeners {

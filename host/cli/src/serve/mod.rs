@@ -1,10 +1,10 @@
 //! `wasmill serve`.
 
 mod configuration;
+mod endpoints;
 mod headless;
 mod listeners;
 mod logging;
-mod registry;
 
 use std::path::PathBuf;
 use std::time::Duration;

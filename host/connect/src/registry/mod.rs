@@ -1,6 +1,5 @@
 //! Schemas by their ids and subjects, from Confluent's Schema Registry or from the data folder.
 
-mod config;
 mod embedded;
 mod remote;
 
@@ -11,9 +10,9 @@ use parking_lot::Mutex;
 use wasmill_format::{Import, Reference, Registered, SchemaText, WireSchema};
 use wasmill_state::Database;
 
-pub use self::config::{Login, RegistryConfig, RegistryTls};
 use self::embedded::Embedded;
 use self::remote::Remote;
+use crate::Endpoint;
 
 /// How long a chain of references may be.
 const MAX_REFERENCE_DEPTH: usize = 100;
@@ -63,6 +62,9 @@ pub struct Registry {
 }
 
 impl Registry {
+    /// What the names of ksqlDB's properties for a registry start with.
+    pub const PREFIX: &str = "ksql.schema.registry.";
+
     fn of(store: Store) -> Self {
         Self { store, by_id: Mutex::default(), registered: Mutex::default() }
     }
@@ -78,7 +80,7 @@ impl Registry {
     }
 
     /// A client of Confluent's API. Nothing is asked until it is needed.
-    pub fn remote(config: &RegistryConfig) -> Self {
+    pub fn remote(config: &Endpoint) -> Self {
         Self::of(Store::Remote(Remote::new(config)))
     }
 

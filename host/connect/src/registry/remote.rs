@@ -1,35 +1,25 @@
 //! A client of the REST API of Confluent's Schema Registry.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
-use ureq::Agent;
-use ureq::http::{Method, Request, StatusCode, header};
+use ureq::http::{Method, StatusCode};
 use wasmill_format::SchemaText;
 
-use super::{Error, RegistryConfig};
+use super::Error;
+use crate::Endpoint;
+use crate::client::{Client, Unanswered, segment};
 
 const MEDIA_TYPE: &str = "application/vnd.schemaregistry.v1+json";
 
-/// How long a server may take to accept a connection, and to answer.
-const CONNECT_WAIT: Duration = Duration::from_secs(3);
+/// How long a server may take to answer.
 const ANSWER_WAIT: Duration = Duration::from_secs(10);
 
 /// The API's codes for a subject, a version or a schema that does not exist, or has been deleted.
 const NOT_FOUND: std::ops::RangeInclusive<u32> = 40401..=40404;
 
-/// What is escaped in a segment of a path.
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
-
-pub(super) struct Remote {
-    config: RegistryConfig,
-    agent: Agent,
-    /// Which of the servers last answered.
-    current: AtomicUsize,
-}
+pub(super) struct Remote(Client);
 
 /// One of a subject's schemas.
 #[derive(Deserialize)]
@@ -47,15 +37,8 @@ struct Complaint {
 }
 
 impl Remote {
-    pub(super) fn new(config: &RegistryConfig) -> Self {
-        let agent = Agent::config_builder()
-            .timeout_connect(Some(CONNECT_WAIT))
-            .timeout_global(Some(ANSWER_WAIT))
-            .http_status_as_error(false)
-            .proxy(None)
-            .max_redirects(0)
-            .tls_config(config.tls.config());
-        Self { config: config.clone(), agent: agent.build().new_agent(), current: 0.into() }
+    pub(super) fn new(endpoint: &Endpoint) -> Self {
+        Self(Client::new(endpoint.clone(), [MEDIA_TYPE; 2], ANSWER_WAIT))
     }
 
     pub(super) fn by_id(&self, id: u32) -> Result<Option<SchemaText>, Error> {
@@ -98,43 +81,15 @@ impl Remote {
         path: &str,
         body: &str,
     ) -> Result<Option<T>, Error> {
-        let (urls, first) = (&self.config.urls, self.current.load(Ordering::Relaxed));
-        let mut failure = Error::Absent;
-        for at in (first..urls.len()).chain(0..first) {
-            let answer = self.send(method.clone(), &format!("{}/{path}", urls[at]), body);
-            let answer = answer.map_err(|error| error.to_string());
-            match answer.and_then(|(status, body)| interpret(status, &body)) {
-                Ok(answer) => {
-                    self.current.store(at, Ordering::Relaxed);
-                    return answer.map_err(|cause| Error::Refused { action: action.into(), cause });
-                }
-                Err(cause) => failure = Error::Unavailable { address: urls[at].clone(), cause },
-            }
+        match self.0.ask(method, path, body.as_bytes(), interpret) {
+            Ok(answer) => answer.map_err(|cause| Error::Refused { action: action.into(), cause }),
+            Err(Unanswered { address, cause }) => Err(Error::Unavailable { address, cause }),
         }
-        Err(failure)
-    }
-
-    fn send(
-        &self,
-        method: Method,
-        url: &str,
-        body: &str,
-    ) -> Result<(StatusCode, String), ureq::Error> {
-        let mut request =
-            Request::builder().method(method).uri(url).header(header::ACCEPT, MEDIA_TYPE);
-        if let Some(login) = &self.config.login {
-            request = request.header(header::AUTHORIZATION, &login.0);
-        }
-        let mut response = match body {
-            "" => self.agent.run(request.body(())?),
-            _ => self.agent.run(request.header(header::CONTENT_TYPE, MEDIA_TYPE).body(body)?),
-        }?;
-        Ok((response.status(), response.body_mut().read_to_string()?))
     }
 }
 
 fn path_of(subject: &str) -> String {
-    format!("subjects/{}", utf8_percent_encode(subject, RESERVED))
+    format!("subjects/{}", segment(subject))
 }
 
 /// What a server gave, or why it refused. The outer error is for what is no answer to go by.

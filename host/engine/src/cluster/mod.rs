@@ -22,7 +22,7 @@ pub(crate) use self::remote::Remote;
 use crate::query::{Runner, Status};
 use crate::statements::State;
 use crate::task::Pool;
-use crate::{Engine, Error, RegistryTls, Services};
+use crate::{ClientTls, Engine, Error, Services};
 
 const VERSION: &[u8] = b"1";
 
@@ -38,7 +38,7 @@ pub struct ClusterConfig {
     /// The `http://` or `https://` address at which the other servers reach this one.
     pub address: String,
     /// How it reaches those that have TLS.
-    pub tls: RegistryTls,
+    pub tls: ClientTls,
     /// How long a server can be silent before its tasks go to the others.
     pub session_timeout: Duration,
     /// How many copies there are of wasmill's own topics. By default, three if there are the brokers.

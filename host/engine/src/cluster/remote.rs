@@ -15,7 +15,7 @@ use wasmill_types::Damaged;
 use wasmill_types::function::Digest;
 use wasmill_types::row::{decode_sized, encode_sized, fixed};
 
-use crate::{Engine, Error, RegistryTls};
+use crate::{ClientTls, Engine, Error};
 
 /// Where a server takes these requests.
 pub const ROWS_PATH: &str = "/cluster/rows";
@@ -32,7 +32,7 @@ pub(crate) struct Remote {
 }
 
 impl Remote {
-    pub(crate) fn new(tls: &RegistryTls) -> Self {
+    pub(crate) fn new(tls: &ClientTls) -> Self {
         let config =
             Agent::config_builder().timeout_global(Some(PAGE_WAIT)).proxy(None).max_redirects(0);
         let agent = config.tls_config(tls.config()).build().new_agent();

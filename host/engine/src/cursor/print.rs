@@ -56,6 +56,11 @@ impl Engine {
                 .suggesting(&topic.text, topics.iter().map(|known| &*known.name))
                 .into());
         }
+        // On a shared broker, another service's catalog has passwords too.
+        if topic.text.starts_with(crate::INTERNAL_PREFIX) && topic.text.ends_with("catalog") {
+            let refusal = "this topic can't be printed, as it holds the connectors' passwords";
+            return Err(Fault::at(topic.span, refusal));
+        }
         let partitions = self.services.partitions(&topic.text)?;
         let ends = log.ends(&partitions)?;
         let starts =

@@ -1,5 +1,6 @@
 //! A persistent query: what its statements decided, and its tasks.
 
+mod duty;
 mod figures;
 mod runner;
 mod running;
@@ -13,8 +14,11 @@ use wasmill_log::{Identity, Partition};
 use wasmill_plan::Source;
 use wasmill_types::SqlType;
 
+use self::duty::QueryTask;
+pub(crate) use self::duty::{Duty, Progress, Shift};
 pub use self::figures::{Figures, Tally};
 pub(crate) use self::runner::{Runner, Wish};
+pub(crate) use self::running::TURN;
 pub(crate) use self::status::Status;
 pub use self::status::{QueryState, TaskInfo, TaskState};
 use crate::obstacle::Obstacle;
@@ -42,10 +46,7 @@ pub(crate) struct Definition {
 impl Definition {
     /// The topic that backs its state, with a partition for each task.
     pub(crate) fn changelog(&self, services: &Services) -> String {
-        let Job { id, owner, .. } = &*self.job;
-        let legal = id.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '_').take(100);
-        let name = format!("query_{}-{:016x}-changelog", String::from_iter(legal), owner.0);
-        services.internal_name(&name)
+        services.changelog("query", &self.job.id, self.job.owner)
     }
 
     /// Each task's job and identity.
@@ -78,7 +79,12 @@ pub(crate) struct Query {
 
 impl Query {
     pub(crate) fn new(services: &Arc<Services>, definition: Definition) -> Arc<Self> {
-        let runner = |(job, identity)| Runner::new(services, job, identity, &definition);
+        let (sink, is_insert) = (&definition.sink, definition.makes.is_none());
+        let runner = |(job, identity): (Job, _)| {
+            let feed = sink.as_ref().map(|sink| services.feeds.of(&job, sink, is_insert));
+            let task = QueryTask { job: job.into(), sink: sink.clone() };
+            Runner::new(services, Arc::new(task), identity, feed)
+        };
         let runners = definition.tasks(services).map(runner).collect();
         Arc::new(Self { definition, runners, wish: Mutex::new(Wish::Run) })
     }

@@ -9,16 +9,15 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, RwLock};
-use wasmill_format::window_bytes;
-use wasmill_log::{Identity, Restored, Sink, Writer};
+use wasmill_log::{Identity, Restored, Writer};
 use wasmill_operators::{Page, Ranges};
-use wasmill_plan::Source;
 use wasmill_sandbox::Deadline;
+use wasmill_types::temporal::format_timestamp;
 
-use super::running::{Running, TURN};
-use super::{Definition, Status, TaskInfo, TaskState};
+use super::running::TURN;
+use super::{Duty, Progress, Shift, Status, TaskInfo, TaskState};
 use crate::obstacle::Obstacle;
-use crate::task::{Feed, Job, Pool, Signal, Task};
+use crate::task::{Feed, Pool, Signal};
 use crate::{Error, Services};
 
 /// How long a task's functions may go on once it is told to rest. Then it stops at its last commit.
@@ -33,8 +32,6 @@ const COPY_KEPT: Duration = Duration::from_secs(600);
 /// How often a restore says in the log how far it has come.
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(2);
 
-/// Whether anything moved, and how long to wait if nothing wakes the task.
-type Progress = (bool, Duration);
 const REST: Progress = (false, Duration::MAX);
 
 /// What statements have asked of a query.
@@ -47,9 +44,8 @@ pub(crate) enum Wish {
 
 pub(crate) struct Runner {
     services: Arc<Services>,
-    job: Arc<Job>,
+    duty: Arc<dyn Duty>,
     pub(crate) identity: Identity,
-    sink: Option<Arc<Source>>,
     signal: Arc<Signal>,
     deadline: Deadline,
     started: AtomicBool,
@@ -77,7 +73,7 @@ enum Phase {
     /// It is to recover at this time.
     Due(Instant),
     Recovering(Recovery),
-    Running(Box<Running>),
+    Running(Box<dyn Shift>),
     /// Paused or in error, until the next wish.
     Resting,
 }
@@ -90,22 +86,20 @@ struct Recovery {
 }
 
 impl Runner {
-    pub(super) fn new(
+    pub(crate) fn new(
         services: &Arc<Services>,
-        job: Job,
+        duty: Arc<dyn Duty>,
         identity: Identity,
-        definition: &Definition,
+        feed: Option<Arc<Feed>>,
     ) -> Arc<Self> {
-        let (sink, is_insert) = (definition.sink.clone(), definition.makes.is_none());
         // With embedded topics there is no other server, and the database is the log.
         let is_alone = !services.is_on_kafka();
         let phase = Phase::Elsewhere(Some(Instant::now()));
         Arc::new(Self {
-            feed: Mutex::new(sink.as_ref().map(|sink| services.feeds.of(&job, sink, is_insert))),
+            feed: Mutex::new(feed),
             services: services.clone(),
-            job: Arc::new(job),
+            duty,
             identity,
-            sink,
             signal: Arc::default(),
             deadline: Deadline::default(),
             started: AtomicBool::new(false),
@@ -126,7 +120,7 @@ impl Runner {
     }
 
     /// Runs it on this thread for as long as it has work, and says whether it had any.
-    pub(super) fn run_until_idle(&self) -> bool {
+    pub(crate) fn run_until_idle(&self) -> bool {
         std::iter::from_fn(|| self.turn()).take_while(|(moved, _)| *moved).count() > 0
     }
 
@@ -150,16 +144,19 @@ impl Runner {
     }
 
     /// The same, with the server and what would have to be skipped.
-    pub(super) fn sighting(&self) -> (TaskInfo, Vec<Obstacle>) {
+    pub(crate) fn sighting(&self) -> (TaskInfo, Vec<Obstacle>) {
         let peers = &self.services.peers;
         let (server, status) = match self.status() {
             Some(status) => (peers.own_address().map(str::to_owned), status),
-            None => match peers.claim(self.job.owner).filter(|claim| claim.is_live) {
+            None => match peers.claim(self.identity.owner).filter(|claim| claim.is_live) {
                 Some(claim) => (Some(claim.server), claim.status),
                 None => (None, Status::default()),
             },
         };
-        (TaskInfo { server, state: status.state }, status.obstacles)
+        let Status { state, last_error, obstacles, .. } = status;
+        let last_error =
+            last_error.map(|(at, cause)| format!("{}Z: {cause}", format_timestamp(at)));
+        (TaskInfo { server, state, last_error }, obstacles)
     }
 
     /// The first of a table's rows in `ranges`, if this server has them all.
@@ -169,7 +166,7 @@ impl Runner {
         if !*whole || !self.services.peers.is_in_touch() {
             return Ok(None);
         }
-        Ok(Some(Page::read(&self.services.database, self.job.owner, ranges)?))
+        Ok(Some(Page::read(&self.services.database, self.identity.owner, ranges)?))
     }
 
     /// What it is doing on whichever server has it.
@@ -177,7 +174,7 @@ impl Runner {
         self.sighting().0.state
     }
 
-    pub(super) fn grant(&self, wish: Wish) {
+    pub(crate) fn grant(&self, wish: Wish) {
         self.deadline.set(GRACE);
         let mut work = self.work.lock();
         work.wish = wish;
@@ -197,8 +194,8 @@ impl Runner {
     pub(crate) fn forget(&self) {
         let mut whole = self.whole.write();
         *whole = false;
-        if let Err(error) = self.services.database.forget(self.job.owner) {
-            tracing::warn!("the state of {} stays until the next start: {error}", self.job);
+        if let Err(error) = self.services.database.forget(self.identity.owner) {
+            tracing::warn!("the state of {} stays until the next start: {error}", self.duty);
         }
     }
 
@@ -206,8 +203,8 @@ impl Runner {
     fn settle(&self, work: &mut Work, phase: Phase) {
         if let Phase::Running(mut running) = std::mem::replace(&mut work.phase, phase) {
             match running.commit() {
-                Ok(()) => self.note_commit(&mut running),
-                Err(error) => tracing::warn!("{} stops at its last commit: {error}", self.job),
+                Ok(()) => self.note_commit(&mut *running),
+                Err(error) => tracing::warn!("{} stops at its last commit: {error}", self.duty),
             }
         }
         self.show(if work.wish == Wish::Pause { TaskState::Paused } else { TaskState::Starting });
@@ -224,12 +221,16 @@ impl Runner {
         self.services.peers.tell();
     }
 
-    fn note_commit(&self, running: &mut Running) {
-        let (mut status, clock) = (self.status.lock(), running.clock());
-        if running.committed.is_some() || status.clock != clock {
-            status.positions = running.committed.take().or(status.positions.take());
-            (status.reading, status.clock) = (self.job.reading, clock);
-            status.figures = running.figures;
+    fn note_commit(&self, running: &mut dyn Shift) {
+        let mut status = self.status.lock();
+        if let Some(notice) = running.take_notice()
+            && status.last_error.as_ref().is_none_or(|(_, last)| *last != notice)
+        {
+            tracing::warn!("{}: {notice}", self.duty);
+            status.last_error = Some((crate::now(), notice));
+            self.services.peers.tell_progress();
+        }
+        if running.report(&mut status) {
             self.feed(&status);
             self.services.peers.tell_progress();
         }
@@ -265,7 +266,7 @@ impl Runner {
         if self.was_taken.swap(false, Ordering::AcqRel)
             && !matches!(work.phase, Phase::Elsewhere(_))
         {
-            tracing::info!("{} leaves this server", self.job);
+            tracing::info!("{} leaves this server", self.duty);
             self.settle(work, Phase::Elsewhere(Some(Instant::now())));
             *self.status.lock() = Status::default();
         }
@@ -291,11 +292,7 @@ impl Runner {
             }
             Phase::Due(at) if !left(at).is_zero() => (phase, (false, left(at))),
             Phase::Due(_) => {
-                let sink = self.sink.as_ref().map(|sink| Sink {
-                    topic: &sink.topic,
-                    window_bytes: sink.schema.window.map_or(0, window_bytes),
-                });
-                let writer = self.services.log.writer(&self.identity, sink)?;
+                let writer = self.duty.writer(&self.services, &self.identity)?;
                 let (journal_end, logged_at) = (self.services.journal_end()?, Instant::now());
                 return self.recover(Recovery { writer, journal_end, logged_at }, work.wish);
             }
@@ -303,9 +300,12 @@ impl Runner {
             Phase::Running(mut running) => {
                 // With no threads, nobody is waiting for a commit until the input runs out.
                 let progress = running.work(self.services.config.background);
-                self.note_commit(&mut running);
-                if running.committed_at.is_some() && progress.is_ok() {
+                self.note_commit(&mut *running);
+                if running.is_sound() && progress.is_ok() {
                     work.backoff = None;
+                    if self.status.lock().state != TaskState::Running {
+                        self.show(TaskState::Running);
+                    }
                 }
                 (Phase::Running(running), progress?)
             }
@@ -324,7 +324,7 @@ impl Runner {
             if began.elapsed() > TURN {
                 if recovery.logged_at.elapsed() > PROGRESS_INTERVAL {
                     recovery.logged_at = Instant::now();
-                    tracing::info!("{} has restored {done} of {total} changes", self.job);
+                    tracing::info!("{} has restored {done} of {total} changes", self.duty);
                 }
                 self.show(TaskState::Restoring { done, total });
                 return Ok((Phase::Recovering(recovery), (true, Duration::ZERO)));
@@ -333,19 +333,19 @@ impl Runner {
         *self.whole.write() = true;
 
         // Even a paused task comes this far, since the queries that it feeds need its positions.
-        let task = Task::open(&self.services, &self.job, self.signal.waker(), &self.deadline)?;
-        let encoding = self.sink.as_ref().map(|sink| self.services.writable_encoding(sink));
-        let sink = self.sink.clone().zip(encoding.transpose()?);
-        let mut running = Running::new(self.job.clone(), task, recovery.writer, sink);
-        running.figures = self.status.lock().figures;
-        self.note_commit(&mut running);
+        let waker = self.signal.waker();
+        let mut running = self.duty.open(&self.services, recovery.writer, waker, &self.deadline)?;
+        running.inherit(&self.status.lock());
+        self.note_commit(&mut *running);
         if wish == Wish::Pause {
             self.show(TaskState::Paused);
             return Ok((Phase::Resting, REST));
         }
-        tracing::debug!("{} runs on this server", self.job);
-        self.show(TaskState::Running);
-        Ok((Phase::Running(Box::new(running)), (true, Duration::ZERO)))
+        tracing::debug!("{} runs on this server", self.duty);
+        if !self.duty.is_connector() {
+            self.show(TaskState::Running);
+        }
+        Ok((Phase::Running(running), (true, Duration::ZERO)))
     }
 
     fn fail(&self, error: Error, work: &mut Work) -> Progress {
@@ -357,16 +357,17 @@ impl Runner {
                 error,
                 Error::Log(wasmill_log::Error::NoTopic(_) | wasmill_log::Error::OffsetLost { .. })
             );
-        if error.is_transient() || deserves_another_look {
+        self.status.lock().last_error = Some((crate::now(), error.to_string()));
+        if error.is_transient() || deserves_another_look || self.duty.is_connector() {
             tracing::warn!(
                 "{} starts again from its last commit in {backoff:?}: {error}",
-                self.job
+                self.duty
             );
             (work.phase, work.backoff) = (Phase::Due(Instant::now() + backoff), Some(backoff));
             self.show(TaskState::Retrying(error.to_string()));
             return (false, backoff);
         }
-        tracing::error!("{} stopped: {error}", self.job);
+        tracing::error!("{} stopped: {error}", self.duty);
         let mut status = self.status.lock();
         status.state = TaskState::Error(error.to_string());
         if let Error::Obstacle { obstacles, .. } = error {

@@ -10,12 +10,13 @@ use wasmill_plan::{Source, SourceKind};
 use wasmill_types::{Batch, Origin, Record, Records, RowError};
 
 use super::figures::{Figures, Uncounted};
+use super::{Progress, Shift, Status};
 use crate::Error;
 use crate::obstacle::Obstacle;
 use crate::task::{Clock, Job, Task};
 
 /// How long a busy task keeps its thread before it lets another have a turn.
-pub(super) const TURN: Duration = Duration::from_millis(50);
+pub(crate) const TURN: Duration = Duration::from_millis(50);
 
 pub(super) struct Running {
     job: Arc<Job>,
@@ -24,10 +25,10 @@ pub(super) struct Running {
     sink: Option<(Arc<Source>, Encoder)>,
     /// How much output awaits a commit, if anything does.
     uncommitted: Option<usize>,
-    pub(super) committed_at: Option<Instant>,
+    committed_at: Option<Instant>,
     /// The positions of the last commit, until the caller takes them.
-    pub(super) committed: Option<Vec<(Partition, i64)>>,
-    pub(super) figures: Figures,
+    committed: Option<Vec<(Partition, i64)>>,
+    figures: Figures,
     uncounted: Uncounted,
     /// The task's clock at that commit.
     clock: Clock,
@@ -62,14 +63,10 @@ impl Running {
             clock,
         }
     }
+}
 
-    pub(super) fn clock(&self) -> Clock {
-        Clock { is_idle: self.uncommitted.is_none() && self.task.inputs.is_idle(), ..self.clock }
-    }
-
-    /// Says whether anything moved, and how long to wait if nothing wakes the task. Unless it is
-    /// `timed`, it commits only when its input runs out.
-    pub(super) fn work(&mut self, timed: bool) -> Result<(bool, Duration), Error> {
+impl Shift for Running {
+    fn work(&mut self, timed: bool) -> Result<Progress, Error> {
         let interval = self.job.settings.commit_interval();
         let (began, mut moved) = (Instant::now(), false);
         loop {
@@ -97,7 +94,7 @@ impl Running {
         }
     }
 
-    pub(super) fn commit(&mut self) -> Result<(), Error> {
+    fn commit(&mut self) -> Result<(), Error> {
         if self.uncommitted.is_none() {
             return Ok(());
         }
@@ -114,6 +111,27 @@ impl Running {
         Ok(())
     }
 
+    fn is_sound(&self) -> bool {
+        self.committed_at.is_some()
+    }
+
+    fn inherit(&mut self, status: &Status) {
+        self.figures = status.figures;
+    }
+
+    fn report(&mut self, status: &mut Status) -> bool {
+        let clock = Clock {
+            is_idle: self.uncommitted.is_none() && self.task.inputs.is_idle(),
+            ..self.clock
+        };
+        let is_news = self.committed.is_some() || status.clock != clock;
+        status.positions = self.committed.take().or(status.positions.take());
+        (status.reading, status.clock, status.figures) = (self.job.reading, clock, self.figures);
+        is_news
+    }
+}
+
+impl Running {
     /// Adds rows, and the entries and letters for rejected records, to the open transaction.
     fn send(&mut self, output: &Batch) -> Result<(), Error> {
         self.uncommitted.get_or_insert(0);

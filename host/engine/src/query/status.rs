@@ -41,6 +41,8 @@ pub struct TaskInfo {
     pub server: Option<String>,
     /// What it is doing.
     pub state: TaskState,
+    /// The last thing that went wrong on that server, with its time, even if it has passed.
+    pub last_error: Option<String>,
 }
 
 /// What a task is doing.
@@ -101,6 +103,8 @@ impl fmt::Display for TaskState {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Status {
     pub(crate) state: TaskState,
+    /// When something last went wrong, and what.
+    pub(crate) last_error: Option<(i64, String)>,
     /// In an error, what would have to be skipped.
     pub(crate) obstacles: Vec<Obstacle>,
     /// Which reading of its inputs it is at.

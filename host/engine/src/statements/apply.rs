@@ -9,6 +9,7 @@ use wasmill_sql::ast::Control;
 use super::State;
 use super::change::{Change, Effect};
 use super::packages::Installed;
+use crate::connector::Connector;
 use crate::journal::{Command, Journal};
 use crate::query::{Definition, Query, Wish};
 use crate::{Engine, Error, HistoryEntry, Outcome};
@@ -92,6 +93,14 @@ impl Engine {
                         false => self.ended.lock().push(query.definition.changelog(&self.services)),
                     }
                 }
+                Effect::Disconnect(connector) => {
+                    connector.runner.grant(Wish::Stop);
+                    match is_live {
+                        _ if connector.definition.is_source() => {}
+                        true => connector.runner.forget(),
+                        false => self.ended.lock().push(connector.changelog()),
+                    }
+                }
                 _ => {}
             }
         }
@@ -130,6 +139,16 @@ impl Engine {
                 }
                 Effect::Control(query, Control::Terminate) => _ = state.queries.remove(query.id()),
                 Effect::Control(..) => {}
+                Effect::Connect(definition) => {
+                    let connector = Connector::new(&self.services, definition.clone());
+                    state.connectors.insert(definition.name.clone(), connector);
+                    if definition.is_source() {
+                        state.source_owners.insert(definition.name.clone(), definition.owner);
+                    }
+                }
+                Effect::Disconnect(connector) => {
+                    _ = state.connectors.remove(&connector.definition.name)
+                }
                 Effect::Function(name, function) => {
                     // A stored function can have the name that a later release gave a built-in.
                     let built_in = || self.services.sandbox.builtins().remove(name);
@@ -151,7 +170,9 @@ impl Engine {
     pub(crate) fn sweep(&self) -> Result<(), Error> {
         let (state, crate::Services { database, log, .. }) = (self.state(), &*self.services);
         for owner in database.owners()? {
-            if owner != crate::journal::OWNER && state.runners().all(|r| r.identity.owner != owner)
+            if owner != crate::journal::OWNER
+                && state.source_owners.values().all(|it| *it != owner)
+                && state.runners().all(|r| r.identity.owner != owner)
             {
                 database.forget(owner)?;
             }

@@ -10,6 +10,7 @@ use wasmill_types::function::Function;
 
 use super::State;
 use super::packages::Installed;
+use crate::connector::{self, Connector};
 use crate::error::Fault;
 use crate::journal::Command;
 use crate::query::{Definition, Query};
@@ -25,6 +26,8 @@ pub(super) enum Effect {
     /// Starts a query, in place of any that has its id.
     Start(Definition),
     Control(Arc<Query>, Control),
+    Connect(Arc<connector::Definition>),
+    Disconnect(Arc<Connector>),
     Function(String, Option<Arc<Function>>),
     Type(String, Option<SqlType>),
     Package(PackageName, Option<Box<Installed>>),
@@ -79,6 +82,7 @@ impl Drafter<'_> {
             &Kind::AlterQuery { ref query, change, reset_state } => {
                 self.alter_query(query, change, reset_state)
             }
+            Kind::Connector(statement) => self.connector(statement),
             Kind::Package(statement) => self.package(statement),
             Kind::Control { action: Control::Skip, query: Some(query) } => self.skip(query),
             Kind::Control { action, query } => self.control(*action, query.as_ref()),

@@ -90,6 +90,11 @@ impl Engine {
                     && !state.queries.contains_key(&new.job.id)
                 {
                     self.services.log.delete_topic(&new.changelog(&self.services))?;
+                } else if let Effect::Connect(new) = effect
+                    && new.owner.0 == command.owner
+                {
+                    let changelog = new.identity(&self.services).changelog;
+                    self.services.log.delete_topic(&changelog.topic)?;
                 }
             }
         }
@@ -119,6 +124,8 @@ impl Engine {
                     self.provide_topic(declared, *span)?;
                     self.register_schemas(declared, &mut command.schemas)?;
                 }
+                Effect::Connect(definition) => definition.prepare(&self.services)?,
+                Effect::DeleteTopic(topic) => state.spare_connectors(topic)?,
                 Effect::Start(definition) => {
                     done.query = Some(definition.job.id.clone());
                     if let (Some(sink), None) = (&definition.sink, &definition.makes) {
@@ -250,6 +257,9 @@ impl Engine {
             match effect {
                 Effect::DeleteTopic(topic) => self.delete_unused(topic)?,
                 Effect::DeleteSubject(subject) => self.services.registry.delete(subject)?,
+                Effect::Disconnect(connector) if !connector.definition.is_source() => {
+                    connector.definition.retire(&self.services)
+                }
                 Effect::Control(query, Control::Terminate) => {
                     query.definition.retire(&self.services)
                 }
@@ -273,7 +283,7 @@ impl Engine {
 }
 
 /// Why no statement may use a topic, if none may.
-fn why_reserved(topic: &str) -> Option<String> {
+pub(super) fn why_reserved(topic: &str) -> Option<String> {
     let owners = [(crate::INTERNAL_PREFIX, "wasmill"), ("_confluent-ksql-", "ksqlDB")];
     let (_, owner) = owners.into_iter().find(|(prefix, _)| topic.starts_with(prefix))?;
     Some(format!("topic '{topic}' is {owner}'s own"))

@@ -2,6 +2,7 @@
 
 mod apply;
 mod change;
+mod connectors;
 mod copy;
 mod delete;
 mod drop;
@@ -67,10 +68,7 @@ impl Engine {
             Kind::ShowPackages { available, like } => {
                 return self.show_packages(*available, like.as_ref());
             }
-            Kind::Connector(_) => {
-                let refusal = "connectors are not supported";
-                return Err(wasmill_sql::Error::unsupported(Span::default(), refusal).into());
-            }
+            Kind::Connector(asked) => return self.connector_statement(session, asked, statement),
             Kind::Describe { name, extended } => return self.describe(name, *extended),
             &Kind::DescribeAll { kind, extended } => return self.describe_all(kind, extended),
             Kind::DescribeFunction(name) => return self.describe_function(name),

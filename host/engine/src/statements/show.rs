@@ -82,7 +82,7 @@ impl Engine {
         Ok(Report::Descriptions(descriptions.collect::<Result<_, _>>()?))
     }
 
-    fn description(
+    pub(super) fn description(
         &self,
         state: &State,
         source: &Arc<Source>,

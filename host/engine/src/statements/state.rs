@@ -7,9 +7,11 @@ use wasmill_hub::{PackageName, Release, Trust};
 use wasmill_plan::{Catalog, Source};
 use wasmill_sql::Error;
 use wasmill_sql::ast::Name;
+use wasmill_state::Owner;
 use wasmill_types::function::{Digest, Function, Functions};
 
 use super::packages::Installed;
+use crate::connector::Connector;
 use crate::query::{Query, Runner};
 
 #[derive(Clone)]
@@ -18,6 +20,9 @@ pub(crate) struct State {
     /// The statement that made each stream and table.
     pub(crate) statements: BTreeMap<String, Arc<str>>,
     pub(crate) queries: BTreeMap<String, Arc<Query>>,
+    pub(crate) connectors: BTreeMap<String, Arc<Connector>>,
+    /// Where the positions of each name's source are. As in Kafka Connect, they outlast a `DROP`.
+    pub(crate) source_owners: BTreeMap<String, Owner>,
     pub(crate) packages: BTreeMap<PackageName, Installed>,
     /// Every release that has been installed, by its module, since queries can outlast an upgrade.
     pub(crate) releases: BTreeMap<Digest, Release>,
@@ -31,13 +36,25 @@ impl State {
     pub(crate) fn new(functions: Functions, processing_log: Source) -> Self {
         let sources = [(processing_log.name.clone(), Arc::new(processing_log))].into();
         let catalog = Catalog { sources, functions, types: BTreeMap::new() };
-        let (statements, queries, packages, releases, trust) = Default::default();
-        Self { catalog, statements, queries, packages, releases, trust, sequence: 0 }
+        let (statements, queries, connectors, source_owners, packages, releases, trust) =
+            Default::default();
+        Self {
+            catalog,
+            statements,
+            queries,
+            connectors,
+            source_owners,
+            packages,
+            releases,
+            trust,
+            sequence: 0,
+        }
     }
 
-    /// Those of all the queries' tasks.
+    /// Those of all the queries' tasks, and of the connectors.
     pub(crate) fn runners(&self) -> impl Iterator<Item = &Arc<Runner>> {
-        self.queries.values().flat_map(|query| &query.runners)
+        let connectors = self.connectors.values().map(|connector| &connector.runner);
+        self.queries.values().flat_map(|query| &query.runners).chain(connectors)
     }
 
     /// The query that was created with a stream or table.

@@ -83,6 +83,7 @@ impl<'a> Need<'a> {
             | Kind::Print { .. }
             | Kind::Show { .. }
             | Kind::ShowPackages { .. }
+            | Kind::Connector(ConnectorStatement::Show(_) | ConnectorStatement::Describe(_))
             | Kind::Describe { .. }
             | Kind::DescribeAll { .. }
             | Kind::DescribeFunction(_)

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use wasmill_format::Registered;
 use wasmill_hub::{PackageName, PublicKey, Request};
 use wasmill_plan::{Lookup, Planner, Registration, Resolved};
-use wasmill_sql::ast::{PackageStatement, Span, Statement, StatementKind};
+use wasmill_sql::ast::{ConnectorStatement, PackageStatement, Span, Statement, StatementKind};
 use wasmill_sql::spelling;
 
 use super::removal::Dropped;
@@ -23,6 +23,7 @@ use crate::{Engine, Session};
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Thing {
     Source(String),
+    Connector(String),
     Function(String),
     Type(String),
     Package(PackageName),
@@ -35,6 +36,9 @@ impl Thing {
         use StatementKind as Kind;
         Ok(Some(match &statement.kind {
             Kind::Create(create) => (Self::Source(create.name.text.clone()), create.name.span),
+            Kind::Connector(ConnectorStatement::Create { name, .. }) => {
+                (Self::Connector(name.text.clone()), name.span)
+            }
             Kind::CreateFunction(it) => (Self::Function(it.name.text.clone()), it.name.span),
             Kind::CreateType { name, .. } => (Self::Type(name.text.clone()), name.span),
             Kind::Package(PackageStatement::Install { package, .. }) => {
@@ -139,6 +143,9 @@ impl<'a> Rehearsal<'a> {
         match &statement.kind {
             Kind::Create(create) => self.source(statement, create),
             Kind::InsertSelect { target, with, .. } => self.insert(statement, target, with),
+            Kind::Connector(ConnectorStatement::Create { name, .. }) => {
+                self.connector(statement, &name.text)
+            }
             Kind::CreateFunction(create) => self.function(statement, &create.name.text),
             Kind::CreateType { name, .. } => self.named_type(statement, &name.text),
             Kind::Package(PackageStatement::Install { package, .. }) => {
@@ -218,6 +225,9 @@ impl<'a> Rehearsal<'a> {
                         self.new_schemas.insert(half.subject(&source.topic), unnumbered);
                     }
                 }
+            }
+            Effect::Connect(definition) if definition.is_source() => {
+                self.new_topics.extend(definition.built_in.topics())
             }
             Effect::Start(definition) => {
                 wasmill_operators::build(&definition.job.plan, &self.engine.services.sandbox)?;

@@ -114,6 +114,7 @@ impl Rehearsal<'_> {
             step.notes.push(format!("topic '{}' keeps its records beside the new", source.topic));
             return Ok(());
         };
+        self.state.spare_connectors(&source.topic)?;
         self.plan.orders[at].statement = with_topic?.statement;
         step.notes.push(format!("topic '{}' is deleted, with all its records", source.topic));
         self.new_topics.insert(source.topic.clone());
@@ -193,11 +194,17 @@ impl Rehearsal<'_> {
         }
     }
 
-    /// The functions, packages, grants and types that the script does not declare, each with the
+    /// The connectors, functions, packages, grants and types that the script does not declare, each with the
     /// statement that drops it.
     fn undeclared_definitions(&self) -> Vec<(String, String)> {
         let (state, builtins) = (&self.state, self.engine.services.sandbox.builtins());
         let mut found = Vec::new();
+        for name in state.connectors.keys().filter(|&it| self.lacks(Thing::Connector(it.clone()))) {
+            found.push((
+                format!("connector {name}"),
+                format!("DROP CONNECTOR {};", identifier(name)),
+            ));
+        }
         for (name, function) in &state.catalog.functions {
             let is_packaged =
                 state.packages.values().any(|it| it.release.digest == function.module)

@@ -1,27 +1,33 @@
-//! Where a Schema Registry is, and how to be let in. None of it shows a secret when it is printed.
+//! Where an HTTP service is, and how to be let in. None of it shows a secret when it is printed.
 
 use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use percent_encoding::percent_decode_str;
+use rustls::crypto::CryptoProvider;
 use ureq::http::Uri;
 use ureq::tls::{Certificate, ClientCert, PemItem, PrivateKey, RootCerts, TlsConfig, parse_pem};
+use wasmill_log::Stores;
 
-/// How to reach a registry.
+use crate::Trouble;
+
+/// No file of certificates is larger.
+const MAX_FILE_BYTES: u64 = 4 << 20;
+
+/// How to reach a service.
 #[derive(Clone, Debug, Default)]
-pub struct RegistryConfig {
+pub struct Endpoint {
     /// Its servers' URLs, with no login and no final slash.
-    pub(super) urls: Vec<String>,
+    pub(crate) urls: Vec<String>,
     /// For HTTP basic authentication.
     pub login: Option<Login>,
     /// For `https` URLs.
-    pub tls: RegistryTls,
+    pub tls: ClientTls,
 }
 
-impl RegistryConfig {
-    /// What the names of ksqlDB's properties for a registry start with.
-    pub const PREFIX: &str = "ksql.schema.registry.";
-
+impl Endpoint {
     /// The servers at URLs that are separated by commas, with the first login that those hold.
     pub fn new(urls: &str) -> Result<Self, &'static str> {
         let mut config = Self::default();
@@ -43,7 +49,7 @@ impl RegistryConfig {
 
 /// A user's name and password, as the value of an `Authorization` header.
 #[derive(Clone)]
-pub struct Login(pub(super) String);
+pub struct Login(pub(crate) String);
 
 impl Login {
     /// The login that is written `user:password`.
@@ -60,12 +66,12 @@ impl fmt::Debug for Login {
 
 /// Whom to trust, which is the system's authorities by default, and how to prove who we are.
 #[derive(Clone, Default)]
-pub struct RegistryTls {
+pub struct ClientTls {
     authorities: Option<RootCerts>,
     identity: Option<ClientCert>,
 }
 
-impl RegistryTls {
+impl ClientTls {
     /// Trusts only the certificates in this PEM text.
     pub fn trust(&mut self, pem: &str) -> Result<(), &'static str> {
         self.authorities = Some(RootCerts::new_with_certs(&certificates(pem)?));
@@ -79,20 +85,43 @@ impl RegistryTls {
         Ok(())
     }
 
+    /// Takes whichever of those the stores have.
+    pub fn load(&mut self, Stores { authorities, identity }: Stores) -> Result<(), String> {
+        if let Some(pem) = authorities {
+            self.trust(&pem).map_err(|fault| format!("the trust store {fault}"))?;
+        }
+        if let Some((chain, key)) = identity {
+            self.identify(&chain, &key).map_err(|fault| format!("the key store {fault}"))?;
+        }
+        Ok(())
+    }
+
     /// The same for an HTTP client.
-    #[allow(deprecated, reason = "the provider with post-quantum ciphers is far slower to build")]
     pub fn config(&self) -> TlsConfig {
         TlsConfig::builder()
-            .unversioned_rustls_crypto_provider(rustls::crypto::ring::default_provider().into())
+            .unversioned_rustls_crypto_provider(crypto_provider())
             .root_certs(self.authorities.clone().unwrap_or(RootCerts::PlatformVerifier))
             .client_cert(self.identity.clone())
             .build()
     }
 }
 
-impl fmt::Debug for RegistryTls {
+impl fmt::Debug for ClientTls {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("RegistryTls")
+        f.write_str("ClientTls")
+    }
+}
+
+#[allow(deprecated, reason = "the provider with post-quantum ciphers is far slower to build")]
+pub(crate) fn crypto_provider() -> Arc<CryptoProvider> {
+    rustls::crypto::ring::default_provider().into()
+}
+
+/// A statement can name any path, and reading a pipe or a device would never end.
+pub(crate) fn check_certificate_file(path: &Path) -> Result<(), Trouble> {
+    match path.metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_FILE_BYTES) {
+        true => Ok(()),
+        false => Err(Trouble(format!("this server has no certificates at {}", path.display()))),
     }
 }
 

@@ -1,0 +1,156 @@
+//! One bulk request, and what its answer means for each action.
+
+use serde::Deserialize;
+use ureq::http::{Method, StatusCode};
+
+use super::documents::Action;
+use crate::Trouble;
+use crate::client::{Client, Unanswered};
+
+const PATH: &str = "_bulk?filter_path=items.*.status,items.*.error";
+
+/// The errors with status 400 that are about the index, and would be the same for any document.
+const INDEX_ERRORS: [&str; 4] = [
+    "index_closed_exception",
+    "index_creation_exception",
+    "invalid_index_name_exception",
+    "validation_exception",
+];
+
+/// The same for what only its wording tells apart.
+const INDEX_REASONS: [&str; 3] = ["write index", "data stream", "pipeline with id"];
+
+/// What became of an action.
+#[derive(Debug, PartialEq)]
+pub(super) enum Verdict {
+    Done,
+    /// It may succeed later, once the index has recovered or has been put right.
+    Retry(String),
+    /// The document is at fault.
+    Refused(String),
+}
+
+enum Answer {
+    Items(Vec<Outcome>),
+    /// The request as a whole is too large, or has a document that can't be parsed.
+    Spoiled(String),
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Item {
+    Index(Outcome),
+    Update(Outcome),
+    Delete(Outcome),
+}
+
+/// How an action, or a whole request, went.
+#[derive(Deserialize)]
+struct Outcome {
+    status: u16,
+    error: Option<Cause>,
+}
+
+#[derive(Deserialize)]
+struct Cause {
+    #[serde(rename = "type")]
+    kind: String,
+    reason: Option<String>,
+    caused_by: Option<Box<Cause>>,
+}
+
+impl std::fmt::Display for Cause {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{}: {}", self.kind, self.reason.as_deref().unwrap_or_default())?;
+        self.caused_by.as_ref().map_or(Ok(()), |cause| write!(f, "; {cause}"))
+    }
+}
+
+impl Outcome {
+    fn verdict(self, is_versioned: bool, is_delete: bool) -> Verdict {
+        let Some(error) = self.error else {
+            return match self.status {
+                200..300 | 404 => Verdict::Done,
+                status => Verdict::Retry(format!("the index answers {status}")),
+            };
+        };
+        let reason = error.reason.as_deref().unwrap_or_default();
+        let is_of_index = INDEX_ERRORS.contains(&error.kind.as_str())
+            || error.kind == "illegal_argument_exception"
+                && INDEX_REASONS.iter().any(|it| reason.contains(it));
+        match self.status {
+            // The index has this action, or a later one.
+            409 if is_versioned => Verdict::Done,
+            404 if is_delete => Verdict::Done,
+            400 if !is_of_index => Verdict::Refused(format!("the index refuses it: {error}")),
+            status => Verdict::Retry(format!("the index answers {status}: {error}")),
+        }
+    }
+}
+
+/// Sends actions, whose lines are in `lines`, and gives a verdict on each.
+pub(super) fn send(client: &Client, lines: &[u8], actions: &[&Action]) -> Vec<Verdict> {
+    let line = |action: &&Action| &lines[action.lines.clone()];
+    let body = Vec::from_iter(actions.iter().map(line)).concat();
+    let answer =
+        client.ask(Method::POST, PATH, &body, |status, body| match interpret(status, body)? {
+            Answer::Items(items) if items.len() != actions.len() => {
+                Err(format!("it answers for {} of {} documents", items.len(), actions.len()))
+            }
+            answer => Ok(answer),
+        });
+    match (answer, actions) {
+        (Ok(Answer::Items(items)), _) => {
+            let verdict = |(outcome, action): (Outcome, &&Action)| {
+                outcome.verdict(action.is_versioned, line(action).starts_with(br#"{"delete""#))
+            };
+            items.into_iter().zip(actions).map(verdict).collect()
+        }
+        (Ok(Answer::Spoiled(cause)), [_]) => vec![Verdict::Refused(cause)],
+        (Ok(Answer::Spoiled(_)), _) => {
+            let halves = actions.chunks(actions.len().div_ceil(2));
+            halves.flat_map(|half| send(client, lines, half)).collect()
+        }
+        (Err(failure), _) => {
+            let Trouble(cause) = failure.into();
+            actions.iter().map(|_| Verdict::Retry(cause.clone())).collect()
+        }
+    }
+}
+
+/// Checks that the cluster is there and takes our login, which need not be good for more than writing.
+pub(super) fn greet(client: &Client) -> Result<(), Trouble> {
+    Ok(client.ask(Method::GET, "", b"", |status, body| match status.as_u16() {
+        200 | 403 | 404 => Ok(()),
+        _ => interpret(status, body).map(drop),
+    })?)
+}
+
+fn interpret(status: StatusCode, body: &str) -> Result<Answer, String> {
+    #[derive(Deserialize)]
+    struct Reply {
+        items: Vec<Item>,
+    }
+    if status.is_success() {
+        let Reply { items } =
+            serde_json::from_str(body).map_err(|_| "its answer is not that of the bulk API")?;
+        let outcome = |(Item::Index(it) | Item::Update(it) | Item::Delete(it))| it;
+        return Ok(Answer::Items(items.into_iter().map(outcome).collect()));
+    }
+    let error = serde_json::from_str::<Outcome>(body).ok().and_then(|outcome| outcome.error);
+    match (status.as_u16(), error) {
+        (401, _) => Err(format!("it refuses our login ({status})")),
+        (413, _) => Ok(Answer::Spoiled("it is too large for the index".into())),
+        (400, Some(error)) if error.kind.contains("parse") => {
+            Ok(Answer::Spoiled(format!("the index refuses it: {error}")))
+        }
+        (_, Some(error)) => Err(format!("it answers {status}: {error}")),
+        (_, None) => Err(format!("it answers {status}")),
+    }
+}
+
+impl From<Unanswered> for Trouble {
+    fn from(Unanswered { address, cause }: Unanswered) -> Self {
+        Self(format!("the index at {address} is unavailable: {cause}"))
+    }
+}

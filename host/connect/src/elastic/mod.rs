@@ -1,0 +1,191 @@
+//! The sink into Elasticsearch and OpenSearch, which takes the options of Confluent's.
+//!
+//! [`Documents`] turns records into the actions of a [`Round`], and an [`Indexer`] sends one round
+//! after another in bulk requests. Every action names its document, so a repeat doubles nothing.
+
+mod bulk;
+mod documents;
+mod indexer;
+mod spelling;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use wasmill_log::Stores;
+use wasmill_sql::Error;
+
+pub use self::documents::{Documents, Refusal, Round};
+pub use self::indexer::Indexer;
+use crate::converter::Converter;
+use crate::endpoint::check_certificate_file;
+use crate::{Declared, Endpoint, Login, Options, Trouble};
+
+pub(crate) const CLASSES: [&str; 2] = ["ElasticsearchSinkConnector", "OpenSearchSinkConnector"];
+
+const URL: &str = "connection.url";
+const STORES_PREFIX: &str = "elastic.https.";
+
+/// The option that gives topics other indexes, by its older name and its newer.
+const INDEX_MAPS: [&str; 2] = ["topic.index.map", "topic.to.external.resource.mapping"];
+
+/// The options that it takes. The last eight have no effect.
+const OPTIONS: [&str; 37] = [
+    URL,
+    "connection.username",
+    "connection.password",
+    "elastic.security.protocol",
+    "elastic.https.ssl.truststore.location",
+    "elastic.https.ssl.truststore.password",
+    "elastic.https.ssl.truststore.certificates",
+    "elastic.https.ssl.truststore.type",
+    "elastic.https.ssl.keystore.location",
+    "elastic.https.ssl.keystore.password",
+    "elastic.https.ssl.keystore.key",
+    "elastic.https.ssl.keystore.certificate.chain",
+    "elastic.https.ssl.keystore.type",
+    "elastic.https.ssl.key.password",
+    "topics",
+    INDEX_MAPS[0],
+    INDEX_MAPS[1],
+    "external.resource.usage",
+    "key.ignore",
+    "topic.key.ignore",
+    "write.method",
+    "behavior.on.null.values",
+    "behavior.on.malformed.documents",
+    "batch.size",
+    "bulk.size.bytes",
+    "max.in.flight.requests",
+    "max.retries",
+    "retry.backoff.ms",
+    "read.timeout.ms",
+    "connection.timeout.ms",
+    "drop.invalid.message",
+    "errors.tolerance",
+    "flush.timeout.ms",
+    "linger.ms",
+    "max.buffered.records",
+    "schema.ignore",
+    "type.name",
+];
+
+/// What a sink reads, and where it sends that.
+pub struct Config {
+    endpoint: Endpoint,
+    /// Java's properties for the trust store and the key store.
+    stores: BTreeMap<String, String>,
+    routes: BTreeMap<String, Route>,
+    converters: [Option<Converter>; 2],
+    declared: Declared,
+    /// Whether a document is merged into the one that has its id.
+    merges: bool,
+    deletes: bool,
+    request_actions: usize,
+    request_bytes: usize,
+    requests_at_once: usize,
+    /// How many attempts in a row may get nowhere before that counts as trouble.
+    retries: u32,
+    backoff: Duration,
+    answer_wait: Duration,
+}
+
+/// What becomes of a topic's records.
+struct Route {
+    index: String,
+    /// Whether their ids are their places rather than their keys.
+    ignores_keys: bool,
+}
+
+impl Config {
+    pub(crate) fn new(options: &Options, declared: Declared) -> Result<Self, Error> {
+        options.allow("Elasticsearch sink", &OPTIONS)?;
+        options.choice("behavior.on.malformed.documents", &[("warn", ()), ("ignore", ())])?;
+        let stores = options.all().into_iter().filter_map(|(name, value)| {
+            Some((name.strip_prefix(STORES_PREFIX)?.to_owned(), value))
+        });
+        let nulls = [("delete", true), ("ignore", false)];
+        Ok(Self {
+            endpoint: endpoint(options)?,
+            stores: stores.collect(),
+            routes: routes(options)?,
+            converters: Converter::named(options)?,
+            declared,
+            merges: options.choice("write.method", &[("insert", false), ("upsert", true)])?,
+            deletes: options.choice("behavior.on.null.values", &nulls)?,
+            request_actions: options.number("batch.size", 1..=1_000_000)?.unwrap_or(2000),
+            request_bytes: options.number("bulk.size.bytes", 1..=1 << 30)?.unwrap_or(5 << 20),
+            requests_at_once: options.number("max.in.flight.requests", 1..=64)?.unwrap_or(5),
+            retries: options.number("max.retries", 0..=i32::MAX as u32)?.unwrap_or(5),
+            backoff: options.millis("retry.backoff.ms", 100)?,
+            answer_wait: options.millis("read.timeout.ms", 60_000)?,
+        })
+    }
+
+    /// The topics that it reads, in order.
+    pub fn topics(&self) -> impl Iterator<Item = &str> {
+        self.routes.keys().map(String::as_str)
+    }
+
+    /// The endpoint with its stores, whose files each server reads when it takes the connector up.
+    fn secured_endpoint(&self) -> Result<Endpoint, Trouble> {
+        for (_, file) in self.stores.iter().filter(|(name, _)| name.ends_with(".location")) {
+            check_certificate_file(file.as_ref())?;
+        }
+        let wrong = |cause: &dyn std::fmt::Display| Trouble(format!("cannot set up TLS: {cause}"));
+        let stores = Stores::read(self.stores.clone()).map_err(|error| wrong(&error))?;
+        let mut endpoint = self.endpoint.clone();
+        endpoint.tls.load(stores).map_err(|cause| wrong(&cause))?;
+        Ok(endpoint)
+    }
+}
+
+fn endpoint(options: &Options) -> Result<Endpoint, Error> {
+    let url = options.required(URL)?;
+    let mut endpoint = Endpoint::new(url).map_err(|rule| options.refuse(URL, rule))?;
+    let protocols = [("PLAINTEXT", false), ("SSL", true)];
+    if options.choice("elastic.security.protocol", &protocols)?
+        && !endpoint.urls.iter().all(|url| url.starts_with("https:"))
+    {
+        return Err(options.refuse(URL, "must be https://, as the security protocol is SSL"));
+    }
+    match (options.text("connection.username"), options.verbatim("connection.password")) {
+        (None, None) => {}
+        (None, Some(_)) => return Err(options.refuse("connection.username", "is required")),
+        (Some(user), password) => {
+            endpoint.login = Some(Login::new(&format!("{user}:{}", password.unwrap_or_default())));
+        }
+    }
+    Ok(endpoint)
+}
+
+fn routes(options: &Options) -> Result<BTreeMap<String, Route>, Error> {
+    let ignores_keys = options.flag("key.ignore", false)?;
+    let route = |topic: String| {
+        let index = topic.to_lowercase();
+        (topic, Route { index, ignores_keys })
+    };
+    let mut routes = BTreeMap::from_iter(options.list("topics").into_iter().map(route));
+    if routes.is_empty() {
+        return Err(options.refuse("topics", "is required"));
+    }
+    let unlisted = |name, topic: &str| {
+        options.refuse(name, &format!("names '{topic}', which 'topics' does not"))
+    };
+    for topic in options.list("topic.key.ignore") {
+        let route = routes.get_mut(&topic).ok_or_else(|| unlisted("topic.key.ignore", &topic))?;
+        route.ignores_keys = true;
+    }
+    options.choice(
+        "external.resource.usage",
+        &["INDEX", "ALIAS_INDEX", "DISABLED"].map(|it| (it, ())),
+    )?;
+    for name in INDEX_MAPS {
+        for pair in options.list(name) {
+            let wrong = || options.refuse(name, "must be topic:index, separated by commas");
+            let (topic, index) = pair.split_once(':').ok_or_else(wrong)?;
+            let route = routes.get_mut(topic.trim()).ok_or_else(|| unlisted(name, topic))?;
+            route.index = Some(index.trim()).filter(|it| !it.is_empty()).ok_or_else(wrong)?.into();
+        }
+    }
+    Ok(routes)
+}

@@ -1,0 +1,238 @@
+//! A client of Kafka Connect's REST API. Nothing that it gives back holds a secret.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use ureq::http::{Method, StatusCode};
+use wasmill_sql::{conceal, redact_value};
+
+use crate::client::{Client, Unanswered, segment};
+use crate::options::{BUILT_IN, CLASS};
+use crate::{Endpoint, postgres};
+
+/// How long a worker may take to answer. A new connector waits for its cluster to rebalance.
+const ANSWER_WAIT: Duration = Duration::from_secs(60);
+
+type Config = BTreeMap<String, String>;
+
+/// Why Kafka Connect did not do something.
+#[derive(Debug, thiserror::Error)]
+pub enum ConnectError {
+    /// It is down, or does not let us in, and may answer later.
+    #[error("Kafka Connect at {address} is unavailable: {cause}")]
+    Unavailable {
+        /// Its URL, without any login.
+        address: String,
+        /// What went wrong.
+        cause: String,
+    },
+    /// It will not do what was asked, for this reason.
+    #[error("Kafka Connect refuses: {0}")]
+    Refused(String),
+}
+
+/// A connector and what it is doing, in the terms of Kafka Connect's API.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct ConnectorStatus {
+    /// Its name.
+    pub name: String,
+    /// The connector as a whole.
+    pub connector: WorkState,
+    /// Its tasks.
+    pub tasks: Vec<WorkState>,
+    /// `source` or `sink`.
+    #[serde(rename = "type")]
+    pub kind: String,
+    /// Its options, without their secrets.
+    #[serde(skip)]
+    pub config: BTreeMap<String, String>,
+}
+
+/// What a connector or one of its tasks is doing.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+pub struct WorkState {
+    /// A task's number.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub id: Option<u32>,
+    /// A word such as `RUNNING`.
+    pub state: String,
+    /// The server that has it.
+    pub worker_id: Option<String>,
+    /// Its last error.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trace: Option<String>,
+}
+
+impl ConnectorStatus {
+    /// Gives it these options, without their secrets.
+    #[must_use]
+    pub fn configured(self, config: &Config) -> Self {
+        let shown = config.iter().map(|(name, it)| (name.clone(), redact_value(name, it).into()));
+        Self { config: shown.collect(), ..self }
+    }
+
+    /// Its class.
+    pub fn class(&self) -> &str {
+        self.config.get(CLASS).map_or("", String::as_str)
+    }
+
+    /// Its state with its tasks', as `SHOW CONNECTORS` gives it.
+    pub fn summary(&self) -> String {
+        let running = self.tasks.iter().filter(|task| task.state == "RUNNING").count();
+        let is_idle = self.connector.state == "RUNNING" && running == 0;
+        let state = if is_idle { "WARNING" } else { &self.connector.state };
+        format!("{state} ({running}/{} tasks RUNNING)", self.tasks.len())
+    }
+}
+
+#[derive(Deserialize)]
+struct Info {
+    name: String,
+    config: BTreeMap<String, Option<String>>,
+    #[serde(rename = "type")]
+    kind: String,
+}
+
+impl Info {
+    /// A connector has no status until a worker has taken it up.
+    fn with(self, status: Option<ConnectorStatus>) -> ConnectorStatus {
+        let Self { name, config, kind } = self;
+        let config = config.into_iter().filter_map(|(name, value)| Some((name, value?))).collect();
+        let connector = WorkState { state: "UNASSIGNED".into(), ..WorkState::default() };
+        let (tasks, no_config) = Default::default();
+        let unassigned = ConnectorStatus { name, connector, tasks, kind, config: no_config };
+        let mut status = status.unwrap_or(unassigned);
+        for state in status.tasks.iter_mut().chain([&mut status.connector]) {
+            state.trace = state.trace.take().map(|trace| conceal(&trace, &config));
+        }
+        status.configured(&config)
+    }
+}
+
+/// A Kafka Connect cluster.
+pub struct KafkaConnect(Client);
+
+impl KafkaConnect {
+    /// What the names of ksqlDB's properties for it start with.
+    pub const PREFIX: &str = "ksql.connect.";
+
+    /// Nothing is asked until it is needed.
+    pub fn new(endpoint: &Endpoint) -> Self {
+        Self(Client::new(endpoint.clone(), ["application/json"; 2], ANSWER_WAIT))
+    }
+
+    /// Creates a connector with a statement's options.
+    pub fn create(&self, name: &str, mut config: Config) -> Result<ConnectorStatus, ConnectError> {
+        config.remove(BUILT_IN);
+        config.insert("name".into(), name.into());
+        expand_key(&mut config);
+        let body = json!({"name": name, "config": config}).to_string();
+        let created = self.call::<Info>(Method::POST, "connectors", body.as_bytes(), &config)?;
+        let missing = || ConnectError::Refused("its URL leads to no list of connectors".into());
+        Ok(created.ok_or_else(missing)?.with(None))
+    }
+
+    /// Every connector, whoever created it.
+    pub fn list(&self) -> Result<Vec<ConnectorStatus>, ConnectError> {
+        #[derive(Deserialize)]
+        struct Entry {
+            info: Info,
+            status: Option<ConnectorStatus>,
+        }
+        let all = self.get::<BTreeMap<String, Entry>>("connectors?expand=info&expand=status")?;
+        Ok(all.unwrap_or_default().into_values().map(|it| it.info.with(it.status)).collect())
+    }
+
+    /// The connector of this name, if there is one.
+    pub fn status(&self, name: &str) -> Result<Option<ConnectorStatus>, ConnectError> {
+        let Some(info) = self.get::<Info>(&path_of(name)?)? else { return Ok(None) };
+        Ok(Some(info.with(self.get(&format!("{}/status", path_of(name)?))?)))
+    }
+
+    /// The topics that a connector has used, where its cluster keeps track of that.
+    pub fn topics(&self, name: &str) -> Vec<String> {
+        #[derive(Deserialize)]
+        struct Used {
+            topics: Vec<String>,
+        }
+        let used = path_of(name).and_then(|path| self.get(&format!("{path}/topics")));
+        let used: BTreeMap<String, Used> = used.ok().flatten().unwrap_or_default();
+        used.into_values().flat_map(|used| used.topics).collect()
+    }
+
+    /// Deletes a connector, and says whether there was one.
+    pub fn delete(&self, name: &str) -> Result<bool, ConnectError> {
+        let deleted = self.call::<IgnoredAny>(Method::DELETE, &path_of(name)?, b"", &Config::new());
+        Ok(deleted?.is_some())
+    }
+
+    fn get<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>, ConnectError> {
+        self.call(Method::GET, path, b"", &Config::new())
+    }
+
+    /// None if there is no such thing. An error may quote the options that were `sent`.
+    fn call<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        path: &str,
+        body: &[u8],
+        sent: &Config,
+    ) -> Result<Option<T>, ConnectError> {
+        match self.0.ask(method, path, body, interpret) {
+            Ok(answer) => answer.map_err(|cause| ConnectError::Refused(conceal(&cause, sent))),
+            Err(Unanswered { address, cause }) => {
+                Err(ConnectError::Unavailable { address, cause: conceal(&cause, sent) })
+            }
+        }
+    }
+}
+
+fn path_of(name: &str) -> Result<String, ConnectError> {
+    match name {
+        "." | ".." => Err(ConnectError::Refused("no URL can name such a connector".into())),
+        _ => Ok(format!("connectors/{}", segment(name))),
+    }
+}
+
+/// What a worker gave, or why it refused. The outer error is for what is no answer to go by.
+fn interpret<T: DeserializeOwned>(
+    status: StatusCode,
+    body: &str,
+) -> Result<Result<Option<T>, String>, String> {
+    #[derive(Deserialize)]
+    struct Complaint {
+        message: String,
+    }
+    if status.is_success() {
+        let answer = serde_json::from_str(if body.is_empty() { "null" } else { body });
+        return answer.map(|it| Ok(Some(it))).map_err(|_| "its answer is not Connect's".into());
+    }
+    match (status.as_u16(), serde_json::from_str(body)) {
+        (401 | 403, _) => Err(format!("it refuses our login ({status})")),
+        (404, Ok(Complaint { .. })) => Ok(Ok(None)),
+        // A class that is not installed earns a 500.
+        (400 | 409 | 422 | 500, Ok(Complaint { message })) => Ok(Err(message)),
+        _ => Err(format!("it answers {status}")),
+    }
+}
+
+/// Spells out ksqlDB's `key` option of a JDBC source, which is short for two transforms.
+fn expand_key(config: &mut Config) {
+    if config.get(CLASS).is_some_and(|class| class.ends_with(postgres::CLASS))
+        && let Some(key) = config.remove("key")
+    {
+        let chain = config.get("transforms").map_or(String::new(), |first| format!("{first},"));
+        let class = |name| format!("org.apache.kafka.connect.transforms.{name}");
+        let added = [
+            ("transforms", format!("{chain}copyKey,extractKey")),
+            ("transforms.copyKey.type", class("ValueToKey")),
+            ("transforms.copyKey.fields", key.clone()),
+            ("transforms.extractKey.type", class("ExtractField$Key")),
+            ("transforms.extractKey.field", key),
+        ];
+        config.extend(added.map(|(name, value)| (name.to_owned(), value)));
+    }
+}

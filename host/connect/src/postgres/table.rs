@@ -1,0 +1,425 @@
+//! Finds tables and their columns, and writes the queries that read them.
+//!
+//! A name in an option is only ever compared with the database's own, which are then quoted.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use tokio_postgres::types::{FromSql, Type};
+use tokio_postgres::{Column as Described, Row, Transaction};
+use wasmill_format::{Encoding, Format, Half};
+use wasmill_types::{Column, Role, Schema, SqlType};
+
+use super::cells::{Numbers, Wire};
+use super::position::Mark;
+use super::{Config, ID_COLUMN, Tables};
+use crate::Trouble;
+use crate::converter::Converter;
+
+/// How much earlier than the clock a new row's time can be, as its column may round it down.
+const ROUNDING_MICROS: i64 = 1_000_000;
+
+/// The relations in the schemas like `$1` that have the name `$2`, or else are of the kinds `$3`.
+const RELATIONS: &str = "
+    SELECT n.nspname::text, c.relname::text, pg_table_is_visible(c.oid),
+      ARRAY(SELECT attname::text FROM pg_catalog.pg_attribute JOIN pg_catalog.pg_index
+        ON indrelid = attrelid AND attnum = ANY(indkey) AND indisprimary
+        WHERE attrelid = c.oid ORDER BY attnum),
+      ARRAY(SELECT attname::text FROM pg_catalog.pg_attribute
+        WHERE attrelid = c.oid AND attnotnull),
+      ARRAY(SELECT attname::text FROM pg_catalog.pg_attribute
+        JOIN pg_catalog.pg_depend ON refobjid = attrelid AND refobjsubid = attnum
+        JOIN pg_catalog.pg_sequence ON seqrelid = objid
+        WHERE attrelid = c.oid AND refclassid = 'pg_class'::regclass AND seqcache > 1)
+    FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
+    WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND n.nspname LIKE coalesce($1, '%')
+      AND CASE WHEN $2 IS NULL
+        THEN c.relkind::text = ANY($3) AND NOT c.relispartition
+          AND n.nspname !~ '^pg_|^information_schema$' AND has_table_privilege(c.oid, 'SELECT')
+        ELSE $2 IN (c.relname::text, concat_ws('.', n.nspname, c.relname),
+          concat_ws('.', current_database(), n.nspname, c.relname)) END
+    ORDER BY 3 DESC, 1, 2";
+
+/// A table, a view or the source's query.
+#[derive(Default)]
+pub(super) struct Relation {
+    /// What messages call it.
+    pub(super) name: String,
+    /// What follows `FROM`.
+    from: String,
+    topic: String,
+    primary_key: Vec<String>,
+    never_null: Vec<String>,
+    /// The columns whose sequences hand out ids in blocks.
+    cached: Vec<String>,
+}
+
+impl Relation {
+    /// Those that the source is to read now, or for each why it cannot be found.
+    pub(super) async fn all(
+        config: &Config,
+        session: &Transaction<'_>,
+    ) -> Result<Vec<Result<Self, Trouble>>, Trouble> {
+        let find = async |name: Option<&str>, kinds: &[&str]| {
+            let arguments = [
+                (&config.schemas as _, Type::TEXT),
+                (&name as _, Type::TEXT),
+                (&kinds as _, Type::TEXT_ARRAY),
+            ];
+            session.query_typed(RELATIONS, &arguments).await
+        };
+        let mut found = Vec::new();
+        match &config.tables {
+            Tables::Query(query) => found.push(Ok(Self {
+                name: "the query".into(),
+                from: format!("({query}\n)"),
+                topic: config.prefix.clone(),
+                ..Self::default()
+            })),
+            Tables::All { kinds, except } => {
+                for row in find(None, kinds).await? {
+                    let (schema, name): (&str, &str) = (row.try_get(0)?, row.try_get(1)?);
+                    if !except.iter().any(|it| it == name || *it == format!("{schema}.{name}")) {
+                        found.push(Self::of(&row, config.topic(name)));
+                    }
+                }
+            }
+            Tables::Named(names) => {
+                for name in names {
+                    found.push(match &find(Some(name), &[]).await?[..] {
+                        [] => Err(Trouble(format!("there is no table '{name}'"))),
+                        [first, _, ..] if !first.try_get::<_, bool>(2)? => {
+                            Err(Trouble(format!("several schemas have a table '{name}'")))
+                        }
+                        [first, ..] => Self::of(first, config.topic(name)),
+                    });
+                }
+            }
+        }
+        // A table can be listed under two names.
+        let mut names = HashSet::new();
+        found.retain(|found| found.as_ref().map_or(true, |it| names.insert(it.name.clone())));
+        Ok(found)
+    }
+
+    fn of(row: &Row, topic: String) -> Result<Self, Trouble> {
+        let from = format!("{}.{}", quoted(row.try_get(0)?), quoted(row.try_get(1)?));
+        let (primary_key, never_null, cached) = (row.try_get(3)?, row.try_get(4)?, row.try_get(5)?);
+        Ok(Self { name: from.clone(), from, topic, primary_key, never_null, cached })
+    }
+
+    /// The column of this name, or else the only one that has it in another letter case.
+    fn column<'a>(&self, all: &'a [Described], name: &str) -> Result<&'a Described, Trouble> {
+        let mut alike = all.iter().filter(|column| column.name().eq_ignore_ascii_case(name));
+        let only = alike.next().filter(|_| alike.next().is_none());
+        let found = all.iter().find(|column| column.name() == name).or(only);
+        found.ok_or_else(|| Trouble(format!("there is no column '{name}'")))
+    }
+}
+
+fn quoted(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
+}
+
+fn reference(name: &str) -> String {
+    format!("t.{}", quoted(name))
+}
+
+/// Where a table's rows go, and in what form.
+#[derive(Debug, PartialEq)]
+pub struct Layout {
+    /// The table's name.
+    pub table: String,
+    /// What its position is kept under. A position means nothing in another database, topic or order.
+    pub bookmark: String,
+    /// Its topic.
+    pub topic: String,
+    /// Its columns, which make the value, and then a copy of the one that is the key.
+    pub schema: Schema,
+    /// The formats, with no schemas yet.
+    pub encoding: Encoding,
+    pub(super) wires: Vec<Wire>,
+}
+
+/// A relation as its columns are now.
+pub(super) struct Table {
+    pub(super) layout: Arc<Layout>,
+    from: String,
+    /// The expressions for the layout's columns.
+    cells: Vec<String>,
+    time: Option<Time>,
+    /// The expression for the id in a mark.
+    id: String,
+    /// Whether that is a hash, which no index has.
+    pub(super) is_hashed: bool,
+    /// Those of the time and the id that could be NULL, which would put a row in no order.
+    nullable: Vec<String>,
+}
+
+struct Time {
+    expression: String,
+    /// Whether it is a `timestamptz`.
+    is_zoned: bool,
+}
+
+/// What a table holds at a moment.
+pub(super) struct Survey {
+    /// The highest mark that is visible, and is not in the future.
+    pub(super) highest: Mark,
+    /// The highest that no transaction which begins later can come below.
+    pub(super) final_mark: Mark,
+}
+
+impl Table {
+    pub(super) async fn describe(
+        relation: &Relation,
+        config: &Config,
+        session: &Transaction<'_>,
+    ) -> Result<Self, Trouble> {
+        let from = format!("{} AS t", relation.from);
+        let statement = session.prepare(&format!("SELECT * FROM {from}")).await?;
+        let (columns, mut nullable) = (statement.columns(), Vec::new());
+        let can_be_null =
+            |it: &Described| !relation.never_null.iter().any(|name| name == it.name());
+
+        let times = config.time_columns.iter().map(|name| relation.column(columns, name));
+        let times = times.collect::<Result<Vec<_>, _>>()?;
+        let time = Time::of(&times)?;
+        if times.iter().copied().all(can_be_null) {
+            nullable.extend(time.as_ref().map(|time| time.expression.clone()));
+        }
+
+        let integer_key = match &relation.primary_key[..] {
+            [only] => Some(relation.column(columns, only)?).filter(|key| is_integer(key)),
+            _ => None,
+        };
+        let id = match &config.id_column {
+            Some(name) => {
+                let named = name.as_ref().map(|name| relation.column(columns, name)).transpose()?;
+                let no_id = || Trouble(format!("'{ID_COLUMN}' must name a column of integers"));
+                let id = named.or(integer_key).filter(|id| is_integer(id)).ok_or_else(no_id)?;
+                if time.is_none() && relation.cached.iter().any(|name| name == id.name()) {
+                    let cause = "so they do not rise: give it CACHE 1, or use a timestamp mode";
+                    return Err(Trouble(format!("its sequence hands out ids in blocks, {cause}")));
+                }
+                nullable.extend(can_be_null(id).then(|| reference(id.name())));
+                reference(id.name())
+            }
+            None => {
+                integer_key.map_or_else(|| hash(&relation.primary_key), |it| reference(it.name()))
+            }
+        };
+        if !config.refuses_nulls {
+            nullable.clear();
+        }
+        let order = [time.as_ref().map_or("", |time| &time.expression), &id].join(", ");
+        let order = if config.is_bulk() { format!("all by {id}") } else { order };
+        let (layout, cells) = Layout::new(relation, columns, config, &order)?;
+        let is_hashed = config.id_column.is_none() && integer_key.is_none();
+        Ok(Self { layout: layout.into(), from, cells, time, id, is_hashed, nullable })
+    }
+
+    pub(super) fn has_time(&self) -> bool {
+        self.time.is_some()
+    }
+
+    /// The mark that `timestamp.initial` stands for, if it applies.
+    pub(super) async fn initial(
+        &self,
+        config: &Config,
+        session: &Transaction<'_>,
+    ) -> Result<Option<Mark>, Trouble> {
+        let Some((time, millis)) = self.time.as_ref().zip(config.initial) else { return Ok(None) };
+        let instant = match millis {
+            -1 => "clock_timestamp()".to_owned(),
+            _ => format!("to_timestamp({millis} / 1000.0)"),
+        };
+        let query = format!("SELECT {}", time.at(&instant, config));
+        let Bits(time) = session.query_typed_one(&query, &[]).await?.try_get(0)?;
+        Ok(Some(Mark { time, id: i64::MIN }))
+    }
+
+    /// Looks for its highest mark. It has none if it is empty.
+    pub(super) async fn survey(
+        &self,
+        config: &Config,
+        session: &Transaction<'_>,
+    ) -> Result<Option<Survey>, Trouble> {
+        let Self { from, id, .. } = self;
+        for expression in &self.nullable {
+            let query = format!("SELECT FROM {from} WHERE {expression} IS NULL LIMIT 1");
+            if session.query_typed_opt(&query, &[]).await?.is_some() {
+                return Err(Trouble(format!(
+                    "a row would never be read, as {} is NULL: give it a value, or set \
+                     'validate.non.null' = 'false' to leave such rows out",
+                    expression.replace("t.\"", "\"")
+                )));
+            }
+        }
+        let Some(time) = &self.time else {
+            let query = format!("SELECT max({id})::int8 FROM {from}");
+            let row = session.query_typed_one(&query, &[]).await?;
+            let highest = row.try_get::<_, Option<i64>>(0)?.map(|id| Mark { time: 0, id });
+            return Ok(highest.map(|highest| Survey { highest, final_mark: highest }));
+        };
+        let mut clock = time.at("statement_timestamp()", config);
+        if !time.is_zoned && config.zone.is_none() {
+            // Such a column holds either UTC or the server's local time.
+            clock = format!("greatest({clock}, statement_timestamp()::timestamp)");
+        }
+        let time = &time.expression;
+        let query = format!("SELECT max({time}), {clock} FROM {from} WHERE {time} <= {clock}");
+        let row = session.query_typed_one(&query, &[]).await?;
+        let (latest, Bits(clock)): (Option<Bits>, _) = (row.try_get(0)?, row.try_get(1)?);
+        let behind = clock - ROUNDING_MICROS - config.delay.as_micros() as i64;
+        let mark = |time| Mark { time, id: i64::MAX };
+        Ok(latest.map(|Bits(it)| Survey { highest: mark(it), final_mark: mark(it.min(behind)) }))
+    }
+
+    /// The `COPY` of the first `limit` rows whose marks are `after` one and `up_to` another. Each
+    /// row is its time if there is one, its id, and its cells.
+    pub(super) fn copy(&self, after: Option<Mark>, up_to: Option<Mark>, limit: &str) -> String {
+        let Self { from, id, cells, .. } = self;
+        let mut conditions = Vec::from_iter((!self.is_hashed).then(|| format!("{id} IS NOT NULL")));
+        let (marks, order) = match &self.time {
+            Some(time @ Time { expression, .. }) => {
+                conditions.extend(after.map(|after| match (time.literal(after.time), after.id) {
+                    (time, i64::MAX) => format!("{expression} > {time}"),
+                    (time, last) => {
+                        format!(
+                            "{expression} >= {time} AND ({expression} > {time} OR {id} > {last})"
+                        )
+                    }
+                }));
+                conditions
+                    .extend(up_to.map(|it| format!("{expression} <= {}", time.literal(it.time))));
+                (format!("{expression}, {id}::int8"), format!("{expression}, {id}"))
+            }
+            None => {
+                conditions.extend(after.map(|after| format!("{id} > {}", after.id)));
+                conditions.extend(up_to.map(|up_to| format!("{id} <= {}", up_to.id)));
+                (format!("{id}::int8"), id.clone())
+            }
+        };
+        conditions.push("true".into());
+        format!(
+            "COPY (SELECT {marks}, {} FROM {from} WHERE {} ORDER BY {order} LIMIT {limit}) \
+             TO STDOUT (FORMAT binary)",
+            cells.join(", "),
+            conditions.join(" AND ")
+        )
+    }
+}
+
+fn is_integer(column: &Described) -> bool {
+    let wire = Wire::of(column.type_(), column.type_modifier(), Numbers::Integers, false);
+    matches!(wire.ty, SqlType::Int | SqlType::BigInt)
+}
+
+/// An expression that puts rows in a fixed order, by their key or else by all that they hold.
+fn hash(key: &[String]) -> String {
+    let columns = Vec::from_iter(key.iter().map(|name| reference(name))).join(", ");
+    let columns = if key.is_empty() { "t.*" } else { &columns };
+    format!("hashtextextended(ROW({columns})::text COLLATE \"C\", 0)")
+}
+
+impl Time {
+    fn of(columns: &[&Described]) -> Result<Option<Self>, Trouble> {
+        let is_other =
+            |it: &&&Described| ![Type::TIMESTAMP, Type::TIMESTAMPTZ].contains(it.type_());
+        if let Some(other) = columns.iter().find(is_other) {
+            return Err(Trouble(format!("column '{}' is not a timestamp", other.name())));
+        }
+        let is_zoned = columns.iter().any(|column| *column.type_() == Type::TIMESTAMPTZ);
+        let references = Vec::from_iter(columns.iter().map(|column| reference(column.name())));
+        Ok(match &references[..] {
+            [] => None,
+            [only] => Some(Self { expression: only.clone(), is_zoned }),
+            _ => {
+                Some(Self { expression: format!("coalesce({})", references.join(", ")), is_zoned })
+            }
+        })
+    }
+
+    /// What the column would hold at an instant.
+    fn at(&self, instant: &str, config: &Config) -> String {
+        match (self.is_zoned, &config.zone) {
+            (true, _) => instant.to_owned(),
+            (false, Some(_)) => format!("{instant}::timestamp"),
+            (false, None) => format!("({instant} AT TIME ZONE 'UTC')"),
+        }
+    }
+
+    fn literal(&self, micros: i64) -> String {
+        const HOUR: i64 = 3_600_000_000;
+        let ty = if self.is_zoned { "timestamptz" } else { "timestamp" };
+        if micros == i64::MIN {
+            return format!("{ty} '-infinity'");
+        }
+        let (hours, rest) = (micros.div_euclid(HOUR), micros.rem_euclid(HOUR));
+        let seconds = format!("{}.{:06}", rest / 1_000_000, rest % 1_000_000);
+        format!("({ty} '2000-01-01 00:00+00' + interval '{hours} hours +{seconds} seconds')")
+    }
+}
+
+impl Layout {
+    /// The layout, and the expression for each of its columns.
+    fn new(
+        relation: &Relation,
+        columns: &[Described],
+        config: &Config,
+        order: &str,
+    ) -> Result<(Self, Vec<String>), Trouble> {
+        let declared = config.declared.get(&relation.topic).map(|source| &**source);
+        let [key, value] = Half::BOTH.map(|half| {
+            config.converters[half].clone().unwrap_or_else(|| Converter::usual(half, declared))
+        });
+        let wire = |it: &Described| {
+            Wire::of(it.type_(), it.type_modifier(), config.numbers, config.zone.is_some())
+        };
+        let mut all = Vec::from_iter(columns.iter().map(|it| (it.name(), wire(it), Role::Value)));
+        let mut encoding = Encoding::new(Format::None, value.format());
+        if let Some(name) = &config.key_column {
+            let column = relation.column(columns, name)?;
+            encoding.key = key.format();
+            let wire = match key {
+                Converter::Primitive(ty) => Wire::primitive(ty),
+                Converter::Structured(_) => wire(column),
+            };
+            all.push((column.name(), wire, Role::Key));
+        }
+        let cells = all.iter().map(|(name, wire, _)| format!("{}::{}", reference(name), wire.cast));
+        let cells = cells.collect();
+        let (columns, wires) = (all.into_iter())
+            .map(|(name, wire, role)| {
+                (Column { name: name.into(), ty: wire.ty.clone(), role }, wire)
+            })
+            .unzip();
+        let (table, topic) = (relation.name.clone(), relation.topic.clone());
+        let bookmark = [config.address.database(), &table, &topic, order].join("\0");
+        Ok((
+            Self {
+                table,
+                bookmark,
+                topic,
+                schema: Schema { columns, window: None },
+                encoding,
+                wires,
+            },
+            cells,
+        ))
+    }
+}
+
+/// A timestamp of either kind, as its microseconds.
+struct Bits(i64);
+
+impl FromSql<'_> for Bits {
+    fn from_sql(ty: &Type, raw: &[u8]) -> Result<Self, Box<dyn std::error::Error + Sync + Send>> {
+        i64::from_sql(ty, raw).map(Self)
+    }
+
+    fn accepts(ty: &Type) -> bool {
+        [Type::TIMESTAMP, Type::TIMESTAMPTZ].contains(ty)
+    }
+}

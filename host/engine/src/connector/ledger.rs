@@ -1,0 +1,130 @@
+//! What a connector commits together: its positions, its records and its entries in the log.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use wasmill_log::Writer;
+use wasmill_operators::Stage;
+use wasmill_state::{Space, Store};
+use wasmill_types::{Damaged, Records};
+
+use super::Definition;
+use crate::{Error, LogEntry, Services, processing_log};
+
+/// How much output forces a commit before its time.
+const COMMIT_BYTES: usize = 16 << 20;
+
+pub(super) struct Ledger {
+    pub(super) services: Arc<Services>,
+    pub(super) name: String,
+    writer: Box<dyn Writer>,
+    /// Names, each with a value in JSON.
+    store: Store,
+    interval: Duration,
+    /// How much output awaits a commit, if anything does.
+    uncommitted: Option<usize>,
+    committed_at: Option<Instant>,
+    /// What an operator should see as the last error, until the runner takes it.
+    pub(super) notice: Option<String>,
+}
+
+impl Ledger {
+    pub(super) fn open(
+        services: &Arc<Services>,
+        definition: &Definition,
+        writer: Box<dyn Writer>,
+    ) -> Result<Self, Error> {
+        Ok(Self {
+            services: services.clone(),
+            name: definition.name.clone(),
+            writer,
+            store: Store::open(
+                services.database.clone(),
+                definition.owner,
+                services.budget.clone(),
+            )?,
+            interval: definition.commit_interval,
+            uncommitted: None,
+            committed_at: None,
+            notice: None,
+        })
+    }
+
+    pub(super) fn read<T: DeserializeOwned>(
+        &mut self,
+        space: Space,
+    ) -> Result<BTreeMap<String, T>, Error> {
+        let names = self.store.scan(space, &[], &[], usize::MAX)?;
+        let entry = |name: Vec<u8>| {
+            let slot = self.store.load_one(space, &name)?;
+            let value = self.store.get(slot).and_then(|json| serde_json::from_slice(json).ok());
+            Ok(String::from_utf8(name).ok().zip(value).ok_or(Damaged)?)
+        };
+        names.into_iter().map(entry).collect()
+    }
+
+    /// A value that stays the same calls for no commit.
+    pub(super) fn set(
+        &mut self,
+        space: Space,
+        name: &str,
+        value: &impl Serialize,
+    ) -> Result<(), Error> {
+        let json = serde_json::to_vec(value).expect("it is plain data");
+        let slot = self.store.load_one(space, name.as_bytes())?;
+        if self.store.get(slot) != Some(&json) {
+            self.store.set(slot, &json);
+            self.uncommitted.get_or_insert(0);
+        }
+        Ok(())
+    }
+
+    pub(super) fn send(&mut self, topic: &str, records: Records) -> Result<(), Error> {
+        if !records.is_empty() {
+            *self.uncommitted.get_or_insert(0) += records.as_bytes().len();
+            self.writer.send(topic, records)?;
+        }
+        Ok(())
+    }
+
+    /// Enters records in the processing log, each by its topic, its place there and its cause.
+    pub(super) fn reject(
+        &mut self,
+        rejected: impl IntoIterator<Item = (String, Option<(i32, i64)>, String)>,
+    ) -> Result<(), Error> {
+        let log = processing_log::topic(&self.services.config.service_id);
+        let (mut entries, mut last) = (Records::default(), None);
+        for (topic, place, cause) in rejected {
+            let ((partition, offset), query_id) = (place.unzip(), self.name.clone());
+            let at = offset.map_or(String::new(), |offset| format!(", offset {offset}"));
+            last = Some(format!("topic '{topic}'{at}: {cause}"));
+            // An entry about one of the log's own records could go on for ever.
+            if topic != log {
+                let entry = LogEntry { query_id, topic, partition, offset, cause };
+                entry.add_to(&mut entries, Stage::Process);
+            }
+        }
+        self.notice = last.or(self.notice.take());
+        self.send(&log, entries)
+    }
+
+    /// How long until it must commit.
+    pub(super) fn until_due(&self) -> Duration {
+        match (self.uncommitted, self.committed_at) {
+            (None, _) => Duration::MAX,
+            (Some(..COMMIT_BYTES), Some(at)) => self.interval.saturating_sub(at.elapsed()),
+            _ => Duration::ZERO,
+        }
+    }
+
+    pub(super) fn commit(&mut self) -> Result<(), Error> {
+        if self.uncommitted.take().is_some() {
+            self.writer.commit(&mut self.store)?;
+            self.committed_at = Some(Instant::now());
+        }
+        Ok(())
+    }
+}
