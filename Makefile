@@ -21,7 +21,7 @@ demo: build
 
 # ARGS goes to pytest, as in: make test ARGS='-k crashes'
 test: build
-	@scripts/install clang python node kafka registry
+	@scripts/install clang python node kafka registry postgres opensearch connect
 	$(with_env) cargo test $(cargo_flags)
 	$(with_env) "$(venv)/pytest" $(ARGS)
 
@@ -32,7 +32,8 @@ chaos: build
 
 # For the options: make bench ARGS=--help. Only the throughput needs Java: ARGS='--only functions'
 bench: build
-	@scripts/install python $(if $(filter formats functions nexmark,$(ARGS)),,kafka peer)
+	@scripts/install python $(if $(filter formats functions nexmark connectors,$(ARGS)),,kafka peer)
+	@$(if $(filter connectors,$(ARGS)),scripts/install postgres opensearch)
 	PYTHONPATH=scripts "$(venv)/python" -m bench $(ARGS)
 
 lint:

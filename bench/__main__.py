@@ -12,6 +12,7 @@ from pathlib import Path
 from statistics import median
 
 from bench import limits
+from bench.connectors import connectors
 from bench.engines import ENGINES
 from bench.measure import Outcome, measure
 from bench.nexmark import suite
@@ -95,6 +96,7 @@ PARTS: dict[str, Callable[[argparse.Namespace], bool]] = {
     "functions": lambda _: program("functions", WASMILL),
     "formats": lambda _: program("formats"),
     "nexmark": suite.nexmark,
+    "connectors": connectors,
     "limits": limits.limits,
 }
 

@@ -4,6 +4,7 @@ import httpx
 import pytest
 from ksql import KSQLAPI
 
+from certificates import Certificates
 from checks import wasmill
 from rig.broker import Broker
 from rig.machine import ROOT
@@ -36,6 +37,11 @@ def ksql_python(monkeypatch):
     return KSQLAPI
 
 
+@pytest.fixture(scope="session")
+def certificates(tmp_path_factory):
+    return Certificates(tmp_path_factory.mktemp("certificates"))
+
+
 def build(crate, tmp_path_factory):
     module = tmp_path_factory.mktemp("module") / "module.wasm"
     wasmill("build", ROOT / crate, "--out", module)
@@ -45,6 +51,11 @@ def build(crate, tmp_path_factory):
 @pytest.fixture(scope="session")
 def rule_module(tmp_path_factory):
     return build("examples/sensors/rule", tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def risk_module(tmp_path_factory):
+    return build("examples/orders/risk", tmp_path_factory)
 
 
 @pytest.fixture(scope="session")

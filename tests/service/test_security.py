@@ -7,7 +7,7 @@ import uuid
 
 import pytest
 
-from certificates import KEY_PASSWORD, STORE_PASSWORD, Certificates
+from certificates import KEY_PASSWORD, STORE_PASSWORD
 from checks import eventually, eventually_holds, wasmill
 from rig.server import Refused, Server
 from secure_broker import CODECS, LISTENERS, PASSWORD, USER, SecureBroker, escaped, jaas
@@ -16,11 +16,6 @@ from secure_broker import CODECS, LISTENERS, PASSWORD, USER, SecureBroker, escap
 SECRET = "hunter2"
 # A client sends a batch uncompressed unless compression makes it smaller.
 COMPRESSIBLE = "la" * 500
-
-
-@pytest.fixture(scope="module")
-def certificates(tmp_path_factory):
-    return Certificates(tmp_path_factory.mktemp("certificates"))
 
 
 @pytest.fixture(scope="module")

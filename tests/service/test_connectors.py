@@ -1,0 +1,350 @@
+"""Statements about connectors, Kafka Connect, whole pipelines under faults, and their examples."""
+
+import json
+import shutil
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import psycopg
+import pytest
+
+from checks import eventually, on_embedded_only, wasmill
+from connectors import SINK, SOURCE, create, logged, sink, task, trouble
+from rig.connect import KafkaConnect
+from rig.machine import ROOT, free_ports
+from rig.postgres import PASSWORD
+from rig.server import EARLIEST, Refused, Server
+from rig.waiting import attempts
+from service import outcome
+
+ORDERS = "CREATE TABLE orders (id BIGSERIAL PRIMARY KEY, n INT UNIQUE);"
+
+
+def listed(server, kind=""):
+    [answer] = server.ksql(f"SHOW {kind} CONNECTORS;")
+    return [tuple(each.values()) for each in answer["connectors"]]
+
+
+def nowhere():
+    return f"http://127.0.0.1:{free_ports(1)[0]}"
+
+
+def load(database, first, last):
+    """Adds the orders of these numbers that are missing, and goes on through a database's crash."""
+    rows = f"INSERT INTO orders (n) SELECT generate_series({first}, {last}) ON CONFLICT DO NOTHING"
+    for _ in attempts("the database to take rows", seconds=300):
+        with suppress(psycopg.OperationalError):
+            return database.run(rows)
+    return None
+
+
+def indexed_numbers(index):
+    return sorted(document["n"] for document in index.documents("orders").values())
+
+
+@on_embedded_only
+def test_the_statements_answer_as_ksqldb_does(server, database, index):
+    database.run(ORDERS)
+    source = database.source(name="`my-source`")
+
+    [created] = server.ksql(source)
+    server.ksql("CREATE STREAM orders (n INT) WITH (KAFKA_TOPIC = 'orders', FORMAT = 'JSON');")
+    server.ksql(sink(index.url, "orders"))
+
+    assert (created["@type"], created["warnings"]) == ("connector_info", [])
+    assert created["info"]["config"]["connection.password"] == "[hidden]"
+    assert created["info"]["tasks"] == [{"connector": "my-source", "task": 0}]
+    running = "RUNNING (1/1 tasks RUNNING)"
+    both = [("DST", "sink", SINK, running), ("my-source", "source", SOURCE, running)]
+    eventually(lambda: listed(server), both)
+    assert (listed(server, "SINK"), listed(server, "SOURCE")) == (both[:1], both[1:])
+    [described] = server.ksql('DESCRIBE CONNECTOR "my-source";')
+    assert (described["@type"], described["connectorClass"]) == ("connector_description", SOURCE)
+    assert described["topics"] == ["orders"]
+    assert [each["name"] for each in described["sources"]] == ["ORDERS"]
+
+    assert "connector my-source already exists" in outcome(server, source)
+    assert "connector DST uses topic 'orders'" in outcome(
+        server, "DROP STREAM orders DELETE TOPIC;"
+    )
+    again = source.replace("CONNECTOR", "CONNECTOR IF NOT EXISTS", 1)
+    answers = server.ksql(
+        f"{again} DROP CONNECTOR `my-source`; DROP CONNECTOR IF EXISTS `my-source`;"
+    )
+    assert [each["@type"] for each in answers] == [
+        "warning_entity",
+        "drop_connector",
+        "warning_entity",
+    ]
+    assert "does not exist" in outcome(server, "DROP CONNECTOR `my-source`;")
+    with database.connect() as session:
+        sessions = "SELECT FROM pg_stat_activity WHERE application_name = 'wasmill'"
+        eventually(lambda: session.execute(sessions).fetchall(), [])
+    server.kill()
+    server.start()
+    eventually(lambda: listed(server), both[:1])
+
+
+def test_a_source_that_is_created_anew_goes_on_unless_its_topic_is_gone(server, database):
+    def numbers():
+        return sorted(n for [n] in server.pull("SELECT n FROM orders;", EARLIEST))
+
+    stream = "CREATE STREAM orders (n INT) WITH (KAFKA_TOPIC = 'orders', FORMAT = 'JSON');"
+    database.run(ORDERS)
+    load(database, 1, 2)
+    server.ksql(database.source() + stream)
+    eventually(numbers, [1, 2])
+
+    server.ksql("DROP CONNECTOR src;")
+    server.kill()
+    server.start()
+    load(database, 3, 3)
+    server.ksql(database.source({"batch.max.rows": 1}))
+    eventually(numbers, [1, 2, 3])
+
+    server.ksql(
+        f"DROP CONNECTOR src; DROP STREAM orders DELETE TOPIC; {database.source()} {stream}"
+    )
+    eventually(numbers, [1, 2, 3])
+
+
+@on_embedded_only
+def test_apply_changes_only_the_connectors_that_differ(server, database, tmp_path):
+    def apply(script, *options):
+        (tmp_path / "script.sql").write_text(script)
+        return wasmill("apply", tmp_path / "script.sql", server.url, *options)
+
+    database.run(ORDERS)
+    kept = sink(nowhere(), "orders")
+    assert "connector SRC" in apply(database.source() + kept)
+
+    changes = apply(database.source({"batch.max.rows": 1}) + kept)
+    assert ("connector SRC" in changes, "connector DST" in changes) == (True, False)
+    assert PASSWORD not in changes
+    apply(kept, "--prune")
+    assert [name for name, *_ in listed(server)] == ["DST"]
+
+
+@on_embedded_only
+def test_wrong_options_are_refused_by_name(server, database):
+    url = nowhere()
+    for statement, words in [
+        (database.source({"table.whitelst": "t"}), "no option 'table.whitelst'"),
+        (database.source({"mode": None}), "'mode' is required"),
+        (database.source({"mode": "timestamp"}), "'timestamp.column.name' is required"),
+        (
+            database.source({"poll.interval.ms": "soon"}),
+            "'poll.interval.ms' must be a whole number",
+        ),
+        (database.source({"query": "SELECT 1"}), "cannot go with 'query'"),
+        (database.source({"connection.url": f"{database.url}?sslmod=require"}), "'sslmod'"),
+        (database.source({"connection.url": "jdbc:mysql://db/shop"}), "ksql.connect.url"),
+        (database.source().replace("SOURCE", "SINK", 1), "is for CREATE SOURCE CONNECTOR"),
+        (sink(url, "t", {"transforms": "route"}), "no option 'transforms'"),
+        (sink(url, "t", {"topic.index.map": "u:v"}), "names 'u', which 'topics' does not"),
+        (sink(url, "t", {"elastic.security.protocol": "SSL"}), "must be https://"),
+        (sink(url, "t").replace(");", ", 'topics' = 'u');"), "'topics' is given twice"),
+    ]:
+        assert words in outcome(server, statement)
+    assert listed(server) == []
+
+
+@on_embedded_only
+def test_no_password_is_ever_shown(server, database):
+    def answer(ask, *arguments):
+        try:
+            return ask(*arguments)
+        except Refused as refusal:
+            return refusal.body
+
+    login = nowhere().replace("//", "//me:url-hunter2@")
+    statements = [
+        database.source({"connection.url": f"{database.url}?password=wrong-hunter2"}),
+        sink(login, "t", {"connection.username": "me", "connection.password": "own-hunter2"}),
+        sink(login, "t", {"wrong": 1}, "unknown"),
+        sink(login, "t", name="unclosed").replace("'topics'", "'topics"),
+        database.source(name="unquoted").replace(f"'{PASSWORD}'", PASSWORD),
+        f"DEFINE password = '{PASSWORD}'; SHOW VARIABLES;",
+        sink(nowhere(), "_wasmill-catalog", name="thief"),
+        "DESCRIBE CONNECTOR src; DESCRIBE CONNECTOR dst; SHOW CONNECTORS; SHOW PROPERTIES;",
+        "SHOW HISTORY;",
+    ]
+    answers = [answer(server.ksql, statement) for statement in statements]
+    answers += [answer(server.pull, "PRINT '_wasmill-catalog' FROM BEGINNING LIMIT 1;")]
+
+    assert trouble(server, "src", "password authentication failed") == "RETRYING"
+    assert trouble(server, "dst", "is unavailable") == "RETRYING"
+    assert [name for name, *_ in listed(server)] == ["DST", "SRC"]
+    assert "hunter2" not in f"{answers} {server.log.read_text()}".lower()
+
+
+def test_other_connectors_go_to_kafka_connect(service, tmp_path):
+    counter = {"connector.class": "rig.Counter", "topic": "numbers", "count": 3}
+    with KafkaConnect(tmp_path / "connect", service.broker) as connect:
+        server = service.add(properties={"ksql.connect.url": connect.url})
+        server.ksql(
+            "CREATE STREAM numbers (n STRING)"
+            " WITH (KAFKA_TOPIC = 'numbers', FORMAT = 'KAFKA', PARTITIONS = 1);"
+        )
+
+        [created] = server.ksql(create("SOURCE", "`count #1`", counter))
+        answers = server.ksql(create("SOURCE", "locked", counter | {"password": "far-hunter2"}))
+        server.ksql(sink(nowhere(), "numbers"))
+
+        assert created["info"]["name"] == "count #1"
+        eventually(
+            lambda: [each.value() for each in service.broker.read("numbers")], [b"1", b"2", b"3"]
+        )
+        assert trouble(server, "locked", "cannot log in with [hidden]") == "FAILED"
+        expected = [
+            ("DST", "sink", SINK, "WARNING (0/1 tasks RUNNING)"),
+            ("LOCKED", "source", "rig.Counter", "WARNING (0/1 tasks RUNNING)"),
+            ("count #1", "source", "rig.Counter", "RUNNING (1/1 tasks RUNNING)"),
+        ]
+        eventually(lambda: listed(server), expected)
+        eventually(lambda: server.ksql("DESCRIBE CONNECTOR `count #1`;")[0]["topics"], ["numbers"])
+        assert "already exists" in outcome(server, sink(nowhere(), "t", name="locked"))
+        assert '"count"' in outcome(server, create("SOURCE", "c", counter | {"count": None}))
+        assert "Failed to find any class" in outcome(
+            server, sink(nowhere(), "t", {"wasmill.built.in": "false"}, "c")
+        )
+        answers += server.ksql("DROP CONNECTOR locked;")
+        assert connect.http.get("/connectors").json() == ["count #1"]
+        assert "does not exist" in outcome(server, "DESCRIBE CONNECTOR locked;")
+
+    [answer] = server.ksql("SHOW CONNECTORS;")
+    assert [each["name"] for each in answer["connectors"]] == ["DST"]
+    assert "is unavailable" in answer["warnings"][0]["message"]
+    assert "hunter2" not in f"{answers} {server.log.read_text()}"
+
+
+@pytest.mark.timeout(1200)
+@pytest.mark.parametrize("log", ["embedded", "kafka"])
+def test_the_index_ends_with_exactly_the_rows_whatever_is_killed(
+    log, database, index, tmp_path, request
+):
+    rows, step = 200_000, 1000
+    database.run(ORDERS)
+    broker = request.getfixturevalue("service").broker if log == "kafka" else None
+    with Server(tmp_path / "server", broker) as server, ThreadPoolExecutor(3) as writers:
+        # A record's place is its id, so a row that the source repeated would be a second document.
+        server.ksql(database.source({"topic.creation.default.partitions": 3}))
+        server.ksql(sink(index.url, "orders", {"key.ignore": "true", "batch.size": 500}))
+
+        quarters = [range(start, start + rows // 4, step) for start in range(0, rows, rows // 4)]
+        for quarter, victim in zip(
+            quarters, [server, database.postgres, index, server], strict=True
+        ):
+            before = index.count("orders")
+            loads = [writers.submit(load, database, n, n + step - 1) for n in quarter]
+            for _ in attempts("rows to be under way", seconds=300):
+                if index.count("orders") > before:
+                    break
+            victim.kill()
+            victim.start()
+            for each in loads:
+                each.result()
+
+        for _ in attempts("the index to catch up", seconds=600, pause=1):
+            if index.count("orders") >= rows:
+                break
+        # Anything that was sent twice comes before the last rows of the three partitions.
+        load(database, rows, rows + 99)
+        eventually(lambda: index.count("orders"), rows + 100)
+        print(server.log.read_text())
+    assert indexed_numbers(index) == list(range(rows + 100))
+
+
+@pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGSTOP])
+def test_connectors_fail_over(service, database, index, blow):
+    database.run(ORDERS)
+    servers = [service.add(), service.add()]
+    servers[0].ksql(database.source() + sink(index.url, "orders", {"key.ignore": "true"}))
+
+    for turn, name in enumerate(["src", "dst"]):
+        eventually(lambda name=name: task(servers[0], name)["state"], "RUNNING")
+        host = task(servers[0], name)["worker_id"]
+        [victim] = [each for each in servers if each.url == host]
+        [survivor] = [each for each in servers if each is not victim]
+        load(database, turn * 4000, turn * 4000 + 1999)
+        victim.process.send_signal(blow)
+        load(database, turn * 4000 + 2000, turn * 4000 + 3999)
+
+        eventually(lambda: index.count("orders"), turn * 4000 + 4000)
+        assert task(survivor, name)["worker_id"] == survivor.url
+        if blow == signal.SIGSTOP:
+            victim.process.send_signal(signal.SIGCONT)
+        else:
+            victim.start()
+
+    load(database, 8000, 8000)
+    eventually(lambda: indexed_numbers(index), list(range(8001)))
+    assert len(list(service.broker.read("orders"))) == 8001
+    servers[1].ksql("DROP CONNECTOR src; DROP CONNECTOR dst;")
+    eventually(lambda: [name for name in service.topics() if "connector_DST" in name], [])
+
+
+def test_a_sink_waits_for_its_topic_and_logs_a_gap(service, index):
+    server = service.add()
+    server.ksql(sink(index.url, "events"))
+    assert trouble(server, "dst", "topic 'events' does not exist") == "RUNNING"
+    service.broker.create_topic("events", 2)
+    service.produce("events", [(key, {}) for key in "abcdef"])
+    eventually(lambda: index.count("events"), 6)
+    group = f"_wasmill-{service.id}connector_DST"
+    eventually(lambda: sum(service.broker.committed_offsets(group, "events").values()), 6)
+
+    server.kill()
+    service.delete("events")
+    service.broker.create_topic("events", 1)
+    service.produce("events", [(key, {}) for key in "ghijklm"])
+    server.start()
+
+    eventually(lambda: index.count("events"), 13)
+    eventually(lambda: ["expired or were deleted" in cause for *_, cause in logged(server)], [True])
+
+
+def example(name, tmp_path, module, replacements):
+    """Copies an example, has it use the tests' services, and returns its script."""
+    folder = shutil.copytree(ROOT / "examples" / name, tmp_path / name)
+    shutil.copy(module[1], folder / module[0])
+    script = folder / f"{name}.sql"
+    for usual, own in replacements.items():
+        script.write_text(script.read_text().replace(usual, own))
+    return script
+
+
+def test_the_orders_example(database, index, risk_module, tmp_path):
+    addresses = {
+        "jdbc:postgresql://localhost:5432/shop": database.url,
+        "change-me": PASSWORD,
+        "http://localhost:9200": index.url,
+    }
+    script = example("orders", tmp_path, ("risk.wasm", risk_module), addresses)
+    database.run(script.with_name("shop.sql").read_text())
+
+    assert wasmill("run", script, "--format", "json") == ""
+
+    assert index.documents("orders") == json.loads(script.with_name("expected.json").read_text())
+
+
+def test_the_voltage_example(service, index, anomaly_module, tmp_path):
+    addresses = {"http://localhost:9200": index.url}
+    script = example("voltage", tmp_path, ("anomaly.wasm", anomaly_module), addresses)
+    server = service.add()
+
+    wasmill("shell", server.url, "--file", script)
+    subprocess.run(
+        [sys.executable, script.with_name("produce.py"), service.broker.address], check=True
+    )
+
+    def found(name):
+        return sorted((each["machine"], each["minute"]) for each in index.documents(name).values())
+
+    readings = [(f"machine-{number:03}", minute) for number in range(100) for minute in range(60)]
+    eventually(lambda: found("voltage-reading"), readings)
+    faults = [("machine-017", 41), ("machine-042", 50), ("machine-099", 59)]
+    eventually(lambda: found("voltage-anomaly"), faults)

@@ -1,0 +1,247 @@
+"""The Elasticsearch sink, on a real OpenSearch."""
+
+import threading
+
+import pytest
+
+from certificates import STORE_PASSWORD
+from checks import eventually
+from connectors import logged, sink, task, trouble
+from gateway import PASSWORD, USER, Gateway
+from rig.server import Server
+
+USERS = """
+    CREATE TABLE users (id STRING PRIMARY KEY, name STRING)
+      WITH (KAFKA_TOPIC = 'Users', KEY_FORMAT = 'KAFKA', VALUE_FORMAT = 'JSON');
+    CREATE STREAM raw (k STRING KEY, v STRING) WITH (KAFKA_TOPIC = 'Users', FORMAT = 'KAFKA');
+"""
+
+
+@pytest.fixture
+def server(tmp_path):
+    with Server(tmp_path / "server", None) as server:
+        server.ksql(USERS)
+        yield server
+        print(server.log.read_text())
+        assert "hunter2" not in server.log.read_text()
+
+
+def write(server, *records):
+    """Adds records to the topic, each as its key and the text of its value."""
+    server.insert("raw", [{"k": key, "v": value} for key, value in records])
+
+
+def start(server, url, options=None):
+    json = {"value.converter": "org.apache.kafka.connect.json.JsonConverter"}
+    server.ksql(sink(url, "Users", json | (options or {})))
+
+
+def eventually_has(index, documents, name="users"):
+    eventually(lambda: index.documents(name), documents)
+
+
+@pytest.mark.parametrize(
+    ("options", "documents"),
+    [
+        ({}, {"a": {"m": 3}}),
+        ({"write.method": "upsert"}, {"a": {"n": 1, "m": 3}}),
+        ({"behavior.on.null.values": "ignore"}, {"a": {"m": 3}, "b": {"n": 2}}),
+        (
+            {"key.ignore": "true"},
+            {"Users+0+0": {"n": 1}, "Users+0+1": {"n": 2}, "Users+0+3": {"m": 3}},
+        ),
+    ],
+)
+def test_keys_or_places_name_the_documents(server, index, options, documents):
+    write(server, ("a", '{"n": 1}'), ("b", '{"n": 2}'), ("b", None), ("a", '{"m": 3}'), ("c", None))
+
+    start(server, index.url, options | {"topic.index.map": "Users:people"})
+
+    eventually_has(index, documents, "people")
+    assert logged(server) == []
+
+
+@pytest.mark.parametrize("method", ["insert", "upsert"])
+def test_a_refused_document_is_logged_and_the_rest_go_on(server, index, method):
+    index.call("PUT", "/users", {"mappings": {"properties": {"n": {"type": "long"}}}})
+    smuggled = '{}\n{"index":{"_index":"users","_id":"smuggled"}}\n{}'
+    refused = {
+        ("words", '{"n": "many"}'): "failed to parse field [n]",
+        ("twice", '{"n": 1, "n": 2}'): "Duplicate field",
+        ("lines", smuggled): "not JSON",
+        ("list", "[1]"): "not a JSON object",
+        (None, "{}"): "no key",
+        ("k" * 513, "{}"): "513 bytes",
+    }
+    write(server, ('"a"\n', '{\n"n":\r\n1}'), *refused, ("z", "{}"))
+
+    start(server, index.url, {"write.method": method})
+
+    eventually_has(index, {'"a"\n': {"n": 1}, "z": {}})
+    eventually(lambda: len(logged(server)), len(refused))
+    entries = sorted(logged(server))
+    assert [entry[:3] for entry in entries] == [
+        ["DST", "Users", n + 1] for n in range(len(refused))
+    ]
+    assert all(words in entry[3] for entry, words in zip(entries, refused.values(), strict=True))
+    assert trouble(server, "dst", "topic 'Users', offset") == "RUNNING"
+
+
+@pytest.mark.parametrize("method", ["insert", "upsert"])
+def test_actions_that_are_put_off_are_sent_again_in_their_order(server, index, method):
+    write(server, *[(f"k{n % 7}", f'{{"n": {n}}}') for n in range(50)], ("k0", None))
+    requests, actions = iter([429, 503]), iter([429, None, None, 503, None] * 12)
+
+    with Gateway(index) as gateway:
+        gateway.fail_request = lambda _: next(requests, None)
+        gateway.fail_action = lambda _: next(actions, None)
+        start(server, gateway.url, {"write.method": method, "retry.backoff.ms": 10})
+
+        eventually_has(index, {f"k{n % 7}": {"n": n} for n in range(43, 49)})
+    assert next(actions, "all used") == "all used"
+    assert logged(server) == []
+
+
+def test_a_request_that_is_too_large_is_split(server, index):
+    write(server, *[(str(n), "{}") for n in range(20)], ("huge", f'{{"t": "{"x" * 1000}"}}'))
+
+    with Gateway(index) as gateway:
+        gateway.fail_request = lambda actions: 413 if len(b"".join(actions)) > 1000 else None
+        start(server, gateway.url)
+
+        eventually_has(index, {str(n): {} for n in range(20)})
+        eventually(lambda: logged(server), [["DST", "Users", 20, "it is too large for the index"]])
+
+
+@pytest.mark.parametrize(
+    ("fault", "words", "remedy"),
+    [
+        (("POST", "/users/_close"), "index_closed", ("POST", "/users/_open")),
+        (
+            ("PUT", "/users/_block/write"),
+            "cluster_block",
+            ("PUT", "/users/_settings", {"blocks.write": False}),
+        ),
+    ],
+)
+def test_no_offset_is_committed_while_the_index_takes_nothing(server, index, fault, words, remedy):
+    index.call("PUT", "/users")
+    index.call(*fault)
+    write(server, ("a", "{}"))
+    start(server, index.url, {"max.retries": 0})
+    assert trouble(server, "dst", words) == "RETRYING"
+
+    server.kill()
+    index.call(*remedy)
+    server.start()
+
+    eventually_has(index, {"a": {}})
+    assert logged(server) == []
+
+
+def test_a_request_from_before_a_crash_cannot_undo_later_ones(server, index):
+    write(server, ("a", '{"n": 1}'))
+    held, released = threading.Event(), threading.Event()
+    late = []
+
+    def hold_the_first(actions):
+        if not held.is_set():
+            late.extend(actions)
+            held.set()
+            released.wait(90)
+            return 503
+        return None
+
+    with Gateway(index) as gateway:
+        gateway.fail_request = hold_the_first
+        start(server, gateway.url)
+        assert held.wait(90)
+        server.kill()
+        server.start()
+        write(server, ("a", '{"n": 2}'))
+        eventually_has(index, {"a": {"n": 2}})
+        released.set()
+
+    index.http.post("/_bulk", content=b"".join(late), headers={"Content-Type": "application/json"})
+    assert index.documents("users") == {"a": {"n": 2}}
+
+
+def test_a_new_connector_overwrites_an_old_one_s_documents(server, index):
+    write(server, *[("a", f'{{"n": {n}}}') for n in range(9)])
+    start(server, index.url)
+    eventually_has(index, {"a": {"n": 8}})
+
+    server.ksql(f"DROP CONNECTOR dst; DROP STREAM raw; DROP TABLE users DELETE TOPIC; {USERS}")
+    write(server, ("a", '{"n": 0}'))
+    start(server, index.url)
+
+    eventually_has(index, {"a": {"n": 0}})
+
+
+@pytest.mark.parametrize(
+    ("key", "key_format", "value_format", "document_id"),
+    [
+        ("k BIGINT KEY", "KAFKA", "AVRO", "200"),
+        ("k STRING KEY", "JSON", "PROTOBUF", "200"),
+        ("k INT KEY", "AVRO", "JSON_SR", "200"),
+        ("k INT KEY, l INT KEY", "DELIMITED", "DELIMITED", '{"K":200,"L":null}'),
+    ],
+)
+def test_a_declared_topic_needs_no_converters(
+    server, index, key, key_format, value_format, document_id
+):
+    server.ksql(f"""
+        CREATE STREAM s ({key}, n INT, t STRING)
+          WITH (KAFKA_TOPIC = 's', KEY_FORMAT = '{key_format}', VALUE_FORMAT = '{value_format}');
+        INSERT INTO s (k, n, t) VALUES (CAST(200 AS {key.split()[1]}), 1, 'é');
+        {sink(index.url, "s")}
+    """)
+
+    eventually_has(index, {document_id: {"N": 1, "T": "é"}}, "s")
+
+
+def test_each_window_of_a_table_is_a_document(server, index):
+    server.ksql(f"""
+        CREATE STREAM clicks (page STRING) WITH (KAFKA_TOPIC = 'clicks', FORMAT = 'JSON');
+        CREATE TABLE counts WITH (KEY_FORMAT = 'KAFKA') AS
+          SELECT page, COUNT(*) AS n FROM clicks WINDOW TUMBLING (SIZE 1 SECOND) GROUP BY page;
+        INSERT INTO clicks (ROWTIME, page) VALUES (1500, 'p');
+        INSERT INTO clicks (ROWTIME, page) VALUES (2500, 'p');
+        {sink(index.url, "COUNTS")}
+    """)
+
+    ids = [
+        f'{{"PAGE":"p","WINDOWSTART":{start},"WINDOWEND":{start + 1000}}}' for start in (1000, 2000)
+    ]
+    eventually_has(index, {each: {"N": 1} for each in ids}, "counts")
+
+
+@pytest.mark.parametrize(
+    ("store", "password", "words"),
+    [
+        ("authority.crt", PASSWORD, None),
+        ("trust.p12", PASSWORD, None),
+        ("authority.crt", "wrong-hunter2", "refuses our login"),
+        ("stranger.crt", PASSWORD, "UnknownIssuer"),
+        (None, PASSWORD, "UnknownIssuer"),
+    ],
+)
+def test_tls_and_the_login_are_checked(server, index, certificates, store, password, words):
+    write(server, ("a", "{}"))
+    options = {
+        "connection.username": USER,
+        "connection.password": password,
+        "elastic.https.ssl.truststore.location": store and certificates[store],
+        "elastic.https.ssl.truststore.password": STORE_PASSWORD,
+        "max.retries": 0,
+    }
+
+    with Gateway(index, certificates) as gateway:
+        start(server, gateway.url, options)
+
+        if words:
+            assert trouble(server, "dst", words) == "RETRYING"
+            assert index.count("users") == 0
+        else:
+            eventually_has(index, {"a": {}})
+            eventually(lambda: task(server, "dst")["state"], "RUNNING")
