@@ -1,14 +1,18 @@
 """`wasmill shell`, on a terminal and in pipes."""
 
 import json
+import os
 import shutil
 import socket
+import ssl
 import stat
 import subprocess
 
 import pytest
 
+from api import add_login, push_queries
 from checks import attempt, eventually, wasmill
+from deployment import history
 from rig.machine import free_ports
 from rig.server import Server
 from terminal import CTRL_C, CTRL_D, CTRL_R, ENTER, TAB, UP, Terminal
@@ -106,8 +110,10 @@ def test_a_push_query_is_live_until_ctrl_c(server, terminal):
     for body in ["first", "second " * 12]:
         server.insert("notes", [{"id": 1, "body": body}])
         terminal.shows(body[:6])
+    assert len(push_queries(server)) == 1
     terminal.type(CTRL_C)
     terminal.is_ready()
+    eventually(lambda: push_queries(server), [])
     *table, stopped, _prompt = terminal.lines[1:]
     assert stopped == "Stopped"
     assert len({len(line) for line in table}) == 1
@@ -257,6 +263,52 @@ def test_a_script_stops_at_its_first_error_and_says_where(server, tmp_path):
         assert (done.returncode, done.stdout) == (status, "")
         assert cause in done.stderr
         assert "hunter2" not in done.stderr
+
+
+def test_every_command_logs_in_over_tls(tmp_path, certificates):
+    def ask(*arguments, **variables):
+        return attempt(*arguments, env=os.environ | {"WASMILL_URL": server.url} | variables)
+
+    logins, authority = tmp_path / "logins", certificates["authority.crt"]
+    token, reader = add_login(logins, "ci", "write"), add_login(logins, "viewer", "read")
+    add_login(logins, "admin", "manage", "correct horse")
+    properties = {
+        "wasmill.logins.file": logins,
+        "ssl.keystore.location": certificates["broker.pem"],
+    }
+    tls = ssl.create_default_context(cafile=authority)
+    script, rows = tmp_path / "notes.sql", tmp_path / "rows.csv"
+    script.write_text(f"{NOTES} CREATE STREAM copied AS SELECT * FROM notes;")
+    rows.write_text("id\n" + "1\n" * 5_000_000)
+    trusting = ["--ca-file", authority]
+    show, copy = (["shell", "-e", it] for it in ["SHOW TYPES;", f"COPY notes FROM '{rows}';"])
+
+    with Server(tmp_path / "server", None, properties, token=token, tls=tls) as server:
+        for command, variables, cause in [
+            (show, {"WASMILL_TOKEN": token}, "certificate"),
+            ([*show, "--ca-file", certificates["stranger.crt"]], {}, "certificate"),
+            ([*show, *trusting], {}, "needs a login"),
+            ([*show, *trusting, "--user", "admin"], {"WASMILL_PASSWORD": "wrong"}, "wrong"),
+            (["apply", script, *trusting], {"WASMILL_TOKEN": reader}, "needs the role write"),
+            ([*copy, *trusting], {"WASMILL_TOKEN": reader}, "needs the role insert"),
+        ]:
+            done = ask(*command, **variables)
+            assert (done.returncode, cause in done.stderr) == (1, True), done.stderr
+
+        assert ask("apply", script, *trusting, WASMILL_TOKEN=token).returncode == 0
+        captured = ask("capture", "copied", *trusting, WASMILL_TOKEN=reader)
+        assert "COPIED" in captured.stdout.upper()
+        script.write_text("SET 'auto.offset.reset' = 'latest';")
+        pruning = ask("apply", script, "--prune", *trusting, WASMILL_TOKEN=reader)
+        assert "needs the role write" in pruning.stderr
+
+        with Terminal(tmp_path, server.url, *trusting, "--user", "admin") as terminal:
+            terminal.shows("Password for admin:")
+            terminal.type(f"correct horse{ENTER}")
+            terminal.run("DROP STREAM copied;")
+            assert "┆ admin ┆ DROP STREAM copied;" in terminal.run("SHOW HISTORY;")[-2]
+            assert b"horse" not in terminal.received
+        assert [entry["user"] for entry in history(server)] == ["ci", "ci", "admin"]
 
 
 def test_bash_completes_commands_and_options():
