@@ -28,7 +28,7 @@ impl<N: Summand> Avg<N> {
         self.total -= value.widen();
         self.count -= 1;
         if self.count == 0 {
-            // Rounding errors, or an infinity, must not outlast the rows that caused them.
+            // Rounding errors must not outlast the rows that caused them.
             *self = Self::default();
         }
     }

@@ -3,5 +3,6 @@
 
 mod average;
 mod count;
+mod doubles;
 mod extremes;
 mod sum;

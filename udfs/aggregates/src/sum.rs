@@ -4,6 +4,8 @@ use std::ops::{AddAssign, SubAssign};
 
 use wasmill_sdk::{Decimal, State, aggregate};
 
+use crate::doubles::Doubles;
+
 /// A number with a wider type to add it up in, so that taking one back can never overflow.
 pub(crate) trait Summand: Copy {
     type Total: Copy + Default + State + AddAssign + SubAssign;
@@ -39,18 +41,18 @@ integers! {
 }
 
 impl Summand for f64 {
-    type Total = Self;
+    type Total = Doubles;
 
-    fn widen(self) -> Self {
-        self
+    fn widen(self) -> Doubles {
+        Doubles::of(self)
     }
 
-    fn narrow(total: Self) -> Result<Self, &'static str> {
-        Ok(total)
+    fn narrow(total: Doubles) -> Result<Self, &'static str> {
+        Ok(total.total())
     }
 
-    fn to_f64(total: Self) -> Self {
-        total
+    fn to_f64(total: Doubles) -> Self {
+        total.total()
     }
 }
 
