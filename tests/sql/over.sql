@@ -92,3 +92,21 @@ WINDOW w AS (ORDER BY ROWTIME ROWS 1 PRECEDING), `all` AS (ORDER BY ROWTIME)
 QUALIFY ROW_NUMBER() OVER `all` > 1;
 RUN SCRIPT 'setup/six_sales.sql';
 ASSERT ROWS (SELECT * FROM o) VALUES (14, 2), (14, 3), (16, 4), (16, 5);
+
+--@test: a list loses its oldest value as the frame slides, though a later one equals it
+RUN SCRIPT 'setup/sales.sql';
+RUN SCRIPT 'setup/six_sales.sql';
+ASSERT ROWS (SELECT COLLECT_LIST(item) OVER (ORDER BY ROWTIME ROWS 2 PRECEDING) FROM sales LIMIT 1 OFFSET 3) VALUES (ARRAY['jam', 'tea', 'tea']);
+
+--@test: a huge value, an infinity or NaN leaves no trace once it is out of the frame
+CREATE STREAM readings (x DOUBLE) WITH (KAFKA_TOPIC = 'readings', VALUE_FORMAT = 'JSON');
+CREATE STREAM o AS SELECT SUM(x) OVER (ORDER BY ROWTIME ROWS 1 PRECEDING) AS total, AVG(x) OVER (ORDER BY ROWTIME ROWS 1 PRECEDING) AS mean
+  FROM (SELECT CASE WHEN x = 0 THEN SQRT(-1) WHEN x < 0 THEN x * 1e308 ELSE x END AS x FROM readings) QUALIFY ABS(total) < 1e9;
+INSERT INTO readings VALUES (0.5);
+INSERT INTO readings VALUES (1e17);
+INSERT INTO readings VALUES (0);
+INSERT INTO readings VALUES (-2);
+INSERT INTO readings VALUES (1e300);
+INSERT INTO readings VALUES (1.5);
+INSERT INTO readings VALUES (2.5);
+ASSERT ROWS (SELECT * FROM o) VALUES (0.5, 0.5), (4.0, 2.0);

@@ -83,3 +83,15 @@ ASSERT ROWS (SELECT most, COUNT(*) FROM totals GROUP BY most ORDER BY COUNT(*) D
 ASSERT ROWS (SELECT amount, COUNT(*) FROM sales WHERE shop = 'south' GROUP BY amount) VALUES (NULL, 1), (4, 1);
 ASSERT ROWS (SELECT item FROM sales GROUP BY item HAVING COUNT(*) = 1) VALUES ('oil');
 ASSERT ROWS (SELECT item FROM totals QUALIFY RANK() OVER (ORDER BY most DESC) = 1) VALUES ('jam'), ('oil');
+
+--@test: a group whose rows have all gone is not in the result
+RUN SCRIPT 'setup/shop.sql';
+INSERT INTO items VALUES ('saw', 30);
+INSERT INTO items VALUES ('saw', 31);
+ASSERT ROWS (SELECT price, COUNT(*) FROM (SELECT price FROM items UNION ALL SELECT price FROM items) GROUP BY price) VALUES (31, 2);
+
+--@test: zero has no sign for DISTINCT or for an order
+RUN SCRIPT 'setup/sales.sql';
+RUN SCRIPT 'setup/six_sales.sql';
+ASSERT ROWS (SELECT COUNT(DISTINCT (15 - ms) * 0e0) FROM sales) VALUES (1);
+ASSERT ROWS (SELECT ms FROM sales ORDER BY (15 - ms) * 0e0, ms LIMIT 1) VALUES (10);

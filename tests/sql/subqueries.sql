@@ -81,3 +81,42 @@ INSERT INTO copies WITH big AS (SELECT * FROM orders WHERE quantity > 1) SELECT 
 INSERT INTO orders VALUES (1, 'saw', 1);
 INSERT INTO orders VALUES (2, 'axe', 2);
 ASSERT ROWS (SELECT * FROM copies) VALUES (2, 'axe');
+
+--@test: a missing partner's key is not taken for the key of a subquery
+RUN SCRIPT 'setup/shop.sql';
+CREATE STREAM o AS SELECT name, id FROM (SELECT id, name FROM orders LEFT JOIN items ON item = name);
+INSERT INTO orders VALUES (2, 'axe', 1);
+ASSERT ROWS (SELECT * FROM o) VALUES (NULL, 2);
+
+--@test: a pseudocolumn that a subquery selects is one of its columns
+RUN SCRIPT 'setup/shop.sql';
+INSERT INTO orders (ROWTIME, id) VALUES (7, 1);
+ASSERT ROWS ((SELECT ROWTIME, id FROM orders) UNION ALL (SELECT ROWTIME + 1, id FROM orders)) VALUES (7, 1), (8, 1);
+
+--@test: a subquery's columns keep their order, wherever its key is among them
+RUN SCRIPT 'setup/shop.sql';
+INSERT INTO orders VALUES (1, 'saw', 5);
+ASSERT ROWS (SELECT * FROM (SELECT quantity, id FROM orders)) VALUES (5, 1);
+ASSERT ROWS ((SELECT quantity, id FROM orders) UNION ALL SELECT id * 10, id * 20 FROM orders) VALUES (5, 1), (10, 20);
+
+--@test: a subquery's time and window are not stored a second time as columns
+RUN SCRIPT 'setup/shop.sql';
+CREATE STREAM o AS SELECT * FROM (SELECT ROWTIME, id, item FROM orders);
+CREATE TABLE t AS SELECT * FROM (SELECT WINDOWSTART, item, COUNT(*) AS n FROM orders WINDOW TUMBLING (SIZE 1 DAY) GROUP BY item);
+ASSERT STREAM o (id INT KEY, item STRING);
+ASSERT TABLE t (item STRING PRIMARY KEY, n BIGINT);
+
+--@test: replacing an aggregate of a stream's aggregate leaves no stale row
+RUN SCRIPT 'setup/sales.sql';
+CREATE TABLE t AS SELECT shop, SUM(n) AS n
+  FROM (SELECT shop, COUNT(*) AS n FROM sales WINDOW TUMBLING (SIZE 50 MILLISECONDS) GROUP BY shop EMIT FINAL) GROUP BY shop;
+RUN SCRIPT 'setup/six_sales.sql';
+CREATE OR REPLACE TABLE t AS SELECT shop, SUM(n) * 10 AS n
+  FROM (SELECT shop, COUNT(*) AS n FROM sales WINDOW TUMBLING (SIZE 50 MILLISECONDS) GROUP BY shop EMIT FINAL) GROUP BY shop;
+ASSERT ROWS (SELECT * FROM t) VALUES ('north', 30), ('south', 10);
+
+--@test: a query that would keep stale rows of a table cannot be replaced
+--@expected.message: cannot go over its tables' rows again
+RUN SCRIPT 'setup/shop.sql';
+CREATE TABLE t AS SELECT name, price, n FROM items LEFT JOIN (SELECT item, COUNT(*) AS n FROM orders GROUP BY item) o ON name = item;
+CREATE OR REPLACE TABLE t AS SELECT name, price * 2 AS price, n FROM items LEFT JOIN (SELECT item, COUNT(*) AS n FROM orders GROUP BY item) o ON name = item;

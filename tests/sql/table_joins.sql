@@ -119,3 +119,13 @@ INSERT INTO items VALUES ('saw', 2);
 INSERT INTO stock VALUES ('blade', 0, NULL);
 ASSERT NO ROWS (SELECT * FROM t);
 ASSERT ROWS (SELECT * FROM own) VALUES ('blade', NULL), ('saw', NULL);
+
+--@test: a missing partner's key finds nothing in the next join
+RUN SCRIPT 'setup/shop.sql';
+RUN SCRIPT 'setup/stock.sql';
+CREATE STREAM o AS SELECT item, price FROM orders LEFT JOIN stock s ON item = s.name LEFT JOIN items i ON s.name = i.name;
+INSERT INTO items VALUES ('saw', 30);
+INSERT INTO orders VALUES (1, 'saw', 1);
+INSERT INTO stock VALUES ('saw', 2, NULL);
+INSERT INTO orders VALUES (2, 'saw', 1);
+ASSERT ROWS (SELECT * FROM o) VALUES ('saw', NULL), ('saw', 30);

@@ -42,3 +42,21 @@ INSERT INTO items (ROWTIME, name, price) VALUES (50, 'saw', 30);
 INSERT INTO items (ROWTIME, name, price) VALUES (120, 'nail', 2);
 ASSERT ROWS (SELECT name FROM copy) VALUES ('nail'), ('saw');
 ASSERT ROWS (SELECT * FROM prices) VALUES (2, 'nail'), (30, 'saw');
+
+--@test: a subquery's window ages from its last row, also in a backlog whose updates are merged
+RUN SCRIPT 'setup/sales.sql';
+RUN SCRIPT 'setup/six_sales.sql';
+SET 'wasmill.state.ttl.ms' = '20';
+SET 'cache.max.bytes.buffering' = '1000000';
+CREATE TABLE t AS SELECT shop, SUM(n) AS n
+  FROM (SELECT shop, COUNT(*) AS n FROM sales WINDOW TUMBLING (SIZE 50 MILLISECONDS) GROUP BY shop) GROUP BY shop;
+ASSERT ROWS (SELECT * FROM t) VALUES ('north', 1), ('south', 1);
+
+--@test: replacing a query of tables brings back no row that has expired
+RUN SCRIPT 'setup/shop.sql';
+SET 'wasmill.state.ttl.ms' = '100';
+CREATE TABLE t AS SELECT name, price FROM items;
+INSERT INTO items (ROWTIME, name, price) VALUES (0, 'axe', 30);
+INSERT INTO items (ROWTIME, name, price) VALUES (120, 'nail', 2);
+CREATE OR REPLACE TABLE t AS SELECT name, price * 2 AS price FROM items;
+ASSERT ROWS (SELECT * FROM t) VALUES ('nail', 4);

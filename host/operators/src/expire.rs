@@ -2,8 +2,8 @@
 //!
 //! Its clock is the latest event time among all of the query's inputs, so a stream's rows age a
 //! table's. Under a key are the times of its first row and its last, by that clock, and under no
-//! key is the clock itself. A key has a timer no later than its last row, which is set again if the
-//! key has had one since.
+//! key are the clock itself and the reading that it is of. A key has a timer no later than its last
+//! row, which is set again if the key has had one since.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -48,6 +48,8 @@ pub(crate) struct Expire {
     types: Vec<SqlType>,
     key: Vec<usize>,
     ttl: i64,
+    /// The clock starts anew with each reading of the inputs, or rows that had expired would be back.
+    reading: i64,
     lives: Space,
     timers: Timers,
     sequence: u64,
@@ -80,6 +82,7 @@ impl Expire {
             types: node.types.clone(),
             key: node.key.clone(),
             ttl,
+            reading: builder.reading.into(),
             lives: builder.space(),
             timers: Timers::new(builder.space()),
             sequence: 0,
@@ -165,7 +168,8 @@ impl Operator for Expire {
         let mut batch = self.input.run(step)?;
         let store = &mut *step.store;
         let clock = store.load_one(self.lives, &[])?;
-        let [now] = decode_numbers(store.get(clock))?.unwrap_or([i64::MIN]);
+        let stored = decode_numbers(store.get(clock))?.filter(|&[_, of]| of == self.reading);
+        let now = stored.map_or(i64::MIN, |[now, _]| now);
         let until = step.ticks.iter().map(|tick| tick.time).fold(now.max(step.watermark), i64::max);
         let mut pass = self.begin(now, until, store)?;
 
@@ -192,7 +196,7 @@ impl Operator for Expire {
         ticks.try_for_each(|tick| self.tick(tick, &mut pass, store))?;
         self.tick(Tick { sequence: self.sequence, time: until }, &mut pass, store)?;
         if until > now {
-            store.set(clock, encode_numbers([until]).as_flattened());
+            store.set(clock, encode_numbers([until, self.reading]).as_flattened());
         }
         step.unfinished |= self.timers.is_due(pass.horizon);
 

@@ -120,8 +120,9 @@ const FIRST_OPERATOR_SPACE: Space = Space(3);
 
 /// The operator that gives a plan's result, with all those below it.
 pub fn build(plan: &Plan, sandbox: &Sandbox) -> Result<Box<dyn Operator>, Error> {
-    let mut builder =
-        Builder { sandbox, revision: plan.revision, next_space: FIRST_OPERATOR_SPACE };
+    let (revision, reading) =
+        if plan.reads_only_tables() { (None, plan.revision) } else { (Some(plan.revision), 0) };
+    let mut builder = Builder { sandbox, revision, reading, next_space: FIRST_OPERATOR_SPACE };
     let root = builder.build(&plan.root)?;
     let expires = plan.root.all().into_iter().any(|node| matches!(*node.op, Op::Expire(..)));
     Ok(if expires { Box::new(Clocked(root)) } else { root })
@@ -129,7 +130,10 @@ pub fn build(plan: &Plan, sandbox: &Sandbox) -> Result<Box<dyn Operator>, Error>
 
 pub(crate) struct Builder<'a> {
     pub(crate) sandbox: &'a Sandbox,
-    pub(crate) revision: u32,
+    /// The plan's revision, unless it renews its results by reading its tables again.
+    pub(crate) revision: Option<u32>,
+    /// How many times it has done that.
+    pub(crate) reading: u32,
     next_space: Space,
 }
 

@@ -61,6 +61,9 @@ impl<'a> Planner<'a> {
             let filter = call.filter.as_ref().map(|filter| self.binder().predicate(filter, scope));
             (applied.distinct, applied.filter) = (call.distinct, filter.transpose()?);
         }
+        if applied.distinct {
+            applied.args = applied.args.into_iter().map(Expr::with_one_zero).collect();
+        }
         let has_map = |arg: &Expr| arg.ty.contains(&|ty| matches!(ty, SqlType::Map(..)));
         if applied.distinct && applied.args.iter().any(has_map) {
             return Err(Error::new(call.span, "DISTINCT cannot tell whether two MAPs are equal"));
@@ -122,10 +125,11 @@ impl Grouped<'_> {
 
     fn empty(&self, input: &Node) -> Empty {
         let is_all = self.query.group_by.is_empty() && self.windows.is_none();
-        let expires = input.kind == SourceKind::Table && self.planner.ttl(self.place).is_some();
+        // A pull query is about the rows that there are, and not those that there were.
+        let forgets = self.place.usage == Use::Pull || self.planner.ttl(self.place).is_some();
         match (is_all, self.place.usage) {
             (true, Use::Pull) => Empty::Given,
-            (false, _) if expires => Empty::Forgotten,
+            (false, _) if forgets && input.kind == SourceKind::Table => Empty::Forgotten,
             _ => Empty::Stays,
         }
     }

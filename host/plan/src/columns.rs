@@ -18,6 +18,7 @@ pub(crate) fn check_width(len: usize, span: ast::Span) -> Result<(), Error> {
 pub(crate) enum Class {
     Key,
     WindowBound,
+    /// Also all that a subquery selects, which so keeps its order.
     Value,
     Pseudo,
 }

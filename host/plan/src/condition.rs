@@ -131,6 +131,13 @@ impl Condition {
         }
         Ok((is_left_keyed, is_right_keyed))
     }
+
+    /// Has the equalities checked again that find partners by the left side's key, but name a column
+    /// which can be NULL instead.
+    pub(crate) fn check_unsure(&mut self, left: &Rows) {
+        let is_unsure = |pair: &&Equality| left.key.iter().any(|it| it.unsure.contains(&pair.left));
+        self.rest.extend(self.key.iter().filter(is_unsure).map(|pair| pair.whole.clone()));
+    }
 }
 
 impl Equality {
@@ -138,11 +145,15 @@ impl Equality {
     pub(crate) fn column(&self, own: Option<&KeyColumn>, kind: JoinKind) -> KeyColumn {
         let mut key = KeyColumn::new(self.left.clone(), self.written.clone());
         key.same = own.map_or(key.same, |own| own.same.clone());
-        key.same.push(self.right_joined.clone());
-        // In a full join either side can be missing, so neither has the key's value.
-        if kind == JoinKind::Full {
-            key.same.clear();
+        key.unsure = own.map_or(key.unsure, |own| own.unsure.clone());
+        match kind {
+            JoinKind::Inner => {}
+            JoinKind::Left => key.unsure.push(self.right_joined.clone()),
+            JoinKind::Right => key.unsure.clone_from(&key.same),
+            // Either side can be missing, so neither has the key's value.
+            JoinKind::Full => return KeyColumn { same: Vec::new(), ..key },
         }
+        key.same.push(self.right_joined.clone());
         key
     }
 }

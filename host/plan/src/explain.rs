@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::{
     Aggregate, Application, Cadence, Empty, Interval, Node, Op, Plan, Rank, SourceKind, Strategy,
-    Window, WindowShape,
+    Ties, Window, WindowShape,
 };
 
 impl fmt::Display for Plan {
@@ -96,6 +96,7 @@ fn growth(node: &Node) -> Option<&'static str> {
         Op::Over(over) if collects && over.frame.farthest.is_none() => Some("value"),
         Op::Aggregate(_) if has_endless_keys(node) => Some("group"),
         Op::Over(_) | Op::Lag(_) | Op::Rank(_) if has_endless_keys(node) => Some("partition"),
+        Op::Rank(Rank { input, ties: Ties::Shared, .. }) if !is_table(input) => Some("tie"),
         _ => None,
     }
 }

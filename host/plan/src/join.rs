@@ -39,6 +39,10 @@ impl Planner<'_> {
         let mut on = self.condition(&join.on, columns, &right_columns)?;
         let needs_key = right.node.kind == SourceKind::Table || right.window.is_some();
         let keyed = on.choose_key(&left, &right, needs_key)?;
+        // A full join has one row for each key, which it cannot split.
+        if keyed.0 && join.kind != JoinKind::Full {
+            on.check_unsure(&left);
+        }
         let strategy = strategy(join, (left.node.kind, right.node.kind), keyed, &right)?;
         let (left_key, right_key, window) = keys(join, &on.key, [&left, &right], keyed)?;
 

@@ -31,9 +31,9 @@ impl Planner<'_> {
     }
 
     /// Whether a table that is made at `place` gives each of its updates. One that its own query
-    /// joins must, as the other side's rows do not wait for a commit.
+    /// joins or expires must, as neither the other side's rows nor the clock wait for a commit.
     pub(crate) fn gives_every_update(&self, place: Place) -> bool {
-        place.usage != Use::Pull && (place.is_joined || !self.settings.merges_updates())
+        place.usage != Use::Pull && (place.is_timed || !self.settings.merges_updates())
     }
 
     /// When an aggregate at `place` gives its rows, unless it is told to wait for its windows' ends.

@@ -29,6 +29,11 @@ impl Plan {
     pub(crate) fn new(inputs: Vec<Input>, root: Node) -> Self {
         Self { inputs, root, rekeyed: false, revision: 0 }
     }
+
+    /// Whether it reads nothing but tables, and so reads them again when it replaces another plan.
+    pub fn reads_only_tables(&self) -> bool {
+        self.inputs.iter().all(|input| input.source.kind == SourceKind::Table)
+    }
 }
 
 /// One source in a `FROM` clause.

@@ -67,6 +67,7 @@ pub(crate) fn sort_key(expr: Expr, term: &ast::Ordering) -> Result<SortKey, Erro
     if expr.ty.contains(&|ty| matches!(ty, SqlType::Map(..))) {
         return Err(Error::new(term.expr.span, format!("values of {} have no order", expr.ty)));
     }
+    let expr = expr.with_one_zero();
     Ok(SortKey { expr, descending: term.descending, nulls_first: term.nulls_first })
 }
 

@@ -7,12 +7,13 @@ use wasmill_sql::Error;
 use wasmill_sql::ast::{Name, Query, SourceKind, Span};
 use wasmill_types::{Column, Role, Schema, WindowKind};
 
+use crate::expr::Expr;
 use crate::from::Mentions;
-use crate::names::{Namer, is_reserved};
+use crate::names::{Namer, WINDOW_BOUNDS, is_reserved};
 use crate::query::{Place, Selection, Use};
-use crate::rows::{Rows, Unselected};
+use crate::rows::{Rows, Unselected, Windowed};
 use crate::select::Selected;
-use crate::{Op, Output, Plan, Planner, Source};
+use crate::{Op, Output, Plan, Planner, Pseudocolumn, Source};
 
 /// A query's result as a stream or table.
 pub(crate) struct Persistent {
@@ -41,8 +42,11 @@ impl Planner<'_> {
             place.ranks_into_table = true;
             (inputs, selection) = self.outermost(query, place)?;
         }
-        let Selection { rows: Rows { node, key, window }, mut selected, .. } = selection;
-        check_names(&selected, true)?;
+        let Selection { rows: Rows { node, key, window }, mut selected, times, .. } = selection;
+        let rekeyed = !query.partition_by.is_empty();
+        selected.retain(|item| rekeyed || !item.implied || !is_in_record(item, &window, &times));
+        // In ksqlDB, `*` can make a key of a pseudocolumn under its own name.
+        check_names(&selected, |item| !(item.implied && rekeyed))?;
 
         let mut namer = Namer::avoiding(selected.iter().map(|item| &*item.name));
         let (mut columns, mut outputs) = (Vec::new(), Vec::new());
@@ -86,7 +90,6 @@ impl Planner<'_> {
             }
             _ => kept_for,
         });
-        let rekeyed = !query.partition_by.is_empty();
         let node = self.merge_updates(node, self.interval(Use::Topic, schema.window.is_some()));
         let plan = Plan { rekeyed, ..Plan::new(inputs, node) };
         Ok(Persistent { plan, schema, outputs, kept_for, retention })
@@ -120,11 +123,22 @@ impl Planner<'_> {
     }
 }
 
-/// Refuses a name that is there twice, and for columns that are to be `stored`, a reserved one.
-pub(crate) fn check_names(selected: &[Selected], stored: bool) -> Result<(), Error> {
+/// Whether a column is the rows' time or a bound of their window, under the name that a record has
+/// for that anyway.
+fn is_in_record(item: &Selected, window: &Option<Windowed>, times: &[Expr]) -> bool {
+    let bounds = window.iter().flat_map(|window| WINDOW_BOUNDS.into_iter().zip(&window.bounds));
+    let times = times.iter().map(|time| (Pseudocolumn::Time.name(), time));
+    bounds.chain(times).any(|(name, expr)| item.name == name && item.expr == *expr)
+}
+
+/// Refuses a name that is there twice, and a reserved one for a column that `must_be_free`.
+pub(crate) fn check_names(
+    selected: &[Selected],
+    must_be_free: impl Fn(&Selected) -> bool,
+) -> Result<(), Error> {
     let mut seen = HashSet::new();
-    for Selected { name, span, implied, .. } in selected {
-        let fault = if stored && is_reserved(name) && !implied {
+    for item @ Selected { name, span, .. } in selected {
+        let fault = if is_reserved(name) && must_be_free(item) {
             format!("{name} is a reserved name for a column")
         } else if !seen.insert(name) {
             format!("the result has two columns named {name}")

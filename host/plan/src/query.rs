@@ -32,15 +32,15 @@ pub(crate) struct Place<'a> {
     pub(crate) usage: Use,
     /// The query that reads it and its alias there, unless it is the outermost.
     pub(crate) outer: Option<(&'a Query, &'a str)>,
-    /// Whether its rows meet others in a join or a union.
-    pub(crate) is_joined: bool,
+    /// Whether it matters when its rows come: they meet others in a join or a union, or they expire.
+    pub(crate) is_timed: bool,
     /// Whether a stream's first rows are to make a table, though they could stay a stream.
     pub(crate) ranks_into_table: bool,
 }
 
 impl Place<'_> {
     pub(crate) fn outermost(usage: Use) -> Self {
-        Self { usage, outer: None, is_joined: false, ranks_into_table: false }
+        Self { usage, outer: None, is_timed: false, ranks_into_table: false }
     }
 
     /// The place of what `query`, which stands here, reads as `alias`.
@@ -48,7 +48,7 @@ impl Place<'_> {
         Place {
             usage: self.usage,
             outer: Some((query, alias)),
-            is_joined: self.is_joined || !query.joins.is_empty(),
+            is_timed: self.is_timed || !query.joins.is_empty(),
             ranks_into_table: self.ranks_into_table,
         }
     }

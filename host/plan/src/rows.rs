@@ -17,6 +17,8 @@ pub(crate) struct KeyColumn {
     pub(crate) value: Output,
     /// The expressions that have this value. The first of them that is selected names the column.
     pub(crate) same: Vec<Expr>,
+    /// Those of them that are NULL instead where an outer join found no partner.
+    pub(crate) unsure: Vec<Expr>,
     /// How to select it, for an error to suggest.
     pub(crate) written: String,
     pub(crate) unselected: Unselected,
@@ -44,7 +46,8 @@ pub(crate) struct Windowed {
 impl KeyColumn {
     pub(crate) fn new(expr: Expr, written: String) -> Self {
         let (same, value) = (vec![expr.clone()], Output { expr, from_key: true });
-        Self { same, value, written, unselected: Unselected::Dropped }.required()
+        Self { same, unsure: Vec::new(), value, written, unselected: Unselected::Dropped }
+            .required()
     }
 
     /// A column that the planner made up, and that is written under `name` unless it is selected.

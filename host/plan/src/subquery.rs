@@ -9,9 +9,11 @@ use crate::columns::{Class, Columns, Visible, check_width};
 use crate::expr::Expr;
 use crate::from::Mentions;
 use crate::names::WINDOW_BOUNDS;
+use crate::outputs::named;
 use crate::persistent::check_names;
 use crate::query::{Place, Selection};
 use crate::rows::{KeyColumn, Rows, Unselected, Windowed};
+use crate::select::Selected;
 use crate::{Input, Node, Op, Output, Planner, Pseudocolumn};
 
 impl Planner<'_> {
@@ -24,18 +26,19 @@ impl Planner<'_> {
         place: Place,
         inputs: &mut Vec<Input>,
     ) -> Result<(Rows, Columns), Error> {
+        let expires = query.window.is_some() && self.ttl(place).is_some();
+        let place = Place { is_timed: place.is_timed || expires, ..place };
         let Selection { rows: Rows { node, mut key, window }, selected, times, .. } =
             self.inner(query, place, inputs)?;
-        check_names(&selected, false)?;
+        check_names(&selected, |_| false)?;
+        window.as_ref().map_or(Ok(()), |window| check_bounds(&selected, window))?;
         let mut outputs =
             Vec::from_iter(selected.iter().map(|item| Output::from(item.expr.clone())));
         let mut visible = Vec::from_iter(selected.iter().enumerate().map(|(at, item)| {
-            let is_pseudo = Pseudocolumn::ALL.iter().any(|column| column.name() == item.name);
-            let class = if is_pseudo { Class::Pseudo } else { Class::Value };
             let column = Expr::column(at, item.expr.ty.clone());
             Visible {
                 is_time: times.contains(&item.expr),
-                ..shown(alias, &item.name, class, column)
+                ..shown(alias, &item.name, Class::Value, column)
             }
         }));
         // Carries a part of the key along, in the column that selects it or else in one of its own.
@@ -51,18 +54,15 @@ impl Planner<'_> {
             Vec::from_iter(places.map(|(at, _)| Expr::column(at, expr.ty.clone())))
         };
         for column in &mut key {
-            column.same = column.same.iter().flat_map(selecting).collect();
+            let unsure = std::mem::take(&mut column.unsure);
+            let same = column.same.iter().filter(|expr| !unsure.contains(expr));
+            column.same = same.flat_map(selecting).collect();
         }
         if node.kind == SourceKind::Stream && window.is_none() {
             key = key.into_iter().filter(|c| !c.same.is_empty()).map(KeyColumn::optional).collect();
         }
         for column in &mut key {
             column.value.expr = carry(column.value.clone());
-            let exact = visible.iter_mut().find(|c| c.expr.as_ref() == Some(&column.value.expr));
-            exact
-                .into_iter()
-                .filter(|c| c.class == Class::Value)
-                .for_each(|c| c.class = Class::Key);
         }
         let window = window.map(|window| Windowed {
             bounds: window.bounds.map(|expr| carry(Output { expr, from_key: true })),
@@ -70,15 +70,14 @@ impl Planner<'_> {
         });
         let bounds = window.iter().flat_map(|window| &window.bounds);
         for (name, bound) in WINDOW_BOUNDS.into_iter().zip(bounds.clone()) {
-            match visible.iter_mut().find(|column| column.name == name) {
-                Some(column) => column.class = Class::WindowBound,
-                None => visible.push(shown(alias, name, Class::WindowBound, bound.clone())),
+            if named(name, &selected).is_none() {
+                visible.push(shown(alias, name, Class::WindowBound, bound.clone()));
             }
         }
 
         let identity = key.iter().map(|column| &column.value.expr).chain(bounds);
         let mut node = node.project(outputs, identity.filter_map(Expr::as_column).collect());
-        if node.kind == SourceKind::Table && query.window.is_some() {
+        if expires {
             node = self.expiring_rows(node, place);
         }
         let time = Pseudocolumn::Time.name();
@@ -98,15 +97,15 @@ impl Planner<'_> {
         place: Place,
         inputs: &mut Vec<Input>,
     ) -> Result<(Rows, Columns), Error> {
-        let place = Place { is_joined: true, ..place };
+        let place = Place { is_timed: true, ..place };
         let branches = queries.iter().map(|query| self.inner(query, place, inputs));
         let branches: Vec<_> = branches.collect::<Result<_, _>>()?;
         let (first, mut types) = (&branches[0], common_types(&branches, queries)?);
-        check_names(&first.selected, false)?;
+        check_names(&first.selected, |_| false)?;
         let (kind, width) = (first.rows.node.kind, types.len());
 
         let column = |at: usize| Expr::column(at, types[at].clone());
-        let mut visible = Vec::from_iter(first.selected.iter().enumerate().map(|(at, item)| {
+        let visible = Vec::from_iter(first.selected.iter().enumerate().map(|(at, item)| {
             let is_time = branches.iter().all(|b| b.times.contains(&b.selected[at].expr));
             Visible { is_time, ..shown(alias, &item.name, Class::Value, column(at)) }
         }));
@@ -115,7 +114,6 @@ impl Planner<'_> {
             for own in &first.rows.key {
                 let selected = first.selected.iter().position(|item| own.same.contains(&item.expr));
                 let Some(at) = selected else { continue };
-                visible[at].class = Class::Key;
                 key.push(KeyColumn::new(column(at), visible[at].name.clone()).optional());
             }
         } else {
@@ -167,6 +165,17 @@ impl Planner<'_> {
         inputs[first..].iter_mut().for_each(|input| input.feeds_table |= is_table);
         Ok(selection)
     }
+}
+
+/// Refuses a column that has the name of a window's bound, and another value.
+fn check_bounds(selected: &[Selected], window: &Windowed) -> Result<(), Error> {
+    let mut bounds = WINDOW_BOUNDS.into_iter().zip(&window.bounds);
+    let other =
+        bounds.find_map(|(name, bound)| named(name, selected).filter(|it| it.expr != *bound));
+    other.map_or(Ok(()), |Selected { name, span, .. }| {
+        Err(Error::new(*span, format!("{name} names a bound of these rows' window"))
+            .with_hint("give it another name with AS"))
+    })
 }
 
 fn shown(alias: &Name, name: &str, class: Class, column: Expr) -> Visible {

@@ -6,7 +6,7 @@ use wasmill_types::Role;
 use wasmill_types::function::Call;
 
 use crate::expr::{Expr, ExprKind, Operation};
-use crate::{Application, Input, Node, Op, Plan, SortKey, Source, Window};
+use crate::{Application, Input, Node, Op, Plan, SortKey, Source, SourceKind, Window};
 
 impl Source {
     /// Refuses a definition that would misread the records written under this one.
@@ -46,6 +46,17 @@ impl Plan {
         }
         let names =
             [self, new].map(|plan| plan.inputs.iter().map(Input::names).collect::<Vec<_>>());
+        let same_expressions = |a: &&Node, b: &&Node| {
+            all(&a.expressions(), &b.expressions(), |a, b| is_same(a, b, &|a, b| a == b))
+        };
+        if !self.reads_only_tables()
+            && !all(&of_tables(&self.root), &of_tables(&new.root), same_expressions)
+        {
+            return Err(
+                "it reads a stream, so it cannot go over its tables' rows again to filter \
+                        or select them in another way",
+            );
+        }
         let (old, new) = (shapes_state(&self.root), shapes_state(&new.root));
         // Only an aggregate of the input itself stores none of its columns by their positions.
         let is_plain = match old[..] {
@@ -95,6 +106,16 @@ fn shapes_state(node: &Node) -> Vec<&Node> {
     }
     let shapes = |node: &&Node| !matches!(*node.op, Op::Scan(_) | Op::Filter(..));
     node.all().into_iter().filter(shapes).collect()
+}
+
+/// The filters and select lists that a source table's rows pass before a stream meets them.
+fn of_tables(root: &Node) -> Vec<&Node> {
+    fn follows_source(node: &Node) -> bool {
+        node.kind == SourceKind::Table
+            && (matches!(*node.op, Op::Scan(_)) || node.children().into_iter().any(follows_source))
+    }
+    let computes = |node: &&Node| matches!(*node.op, Op::Filter(..) | Op::Project(..));
+    root.all().into_iter().filter(computes).filter(|node| follows_source(node)).collect()
 }
 
 /// Whether two operations agree in what their state depends on, their expressions aside.

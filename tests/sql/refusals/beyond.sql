@@ -159,3 +159,8 @@ SELECT LAG(id) OVER past FROM orders;
 --@expected.message: nests deeper than the limit
 RUN SCRIPT '../setup/shop.sql';
 SELECT LAG(id) OVER w FROM orders WINDOW w AS (ORDER BY LAG(id) OVER w);
+
+--@test: another value under the name of a subquery's window bound
+--@expected.message: names a bound of these rows' window
+RUN SCRIPT '../setup/shop.sql';
+CREATE TABLE t AS SELECT * FROM (SELECT item, COUNT(*) AS WINDOWSTART FROM orders WINDOW TUMBLING (SIZE 1 DAY) GROUP BY item);

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use wasmill_format::Binding;
-use wasmill_plan::{Catalog, Plan, Planner, SourceKind, plain_name};
+use wasmill_plan::{Catalog, Plan, Planner, plain_name};
 use wasmill_sql::Error;
 use wasmill_sql::ast::{FunctionChange, Name, Span, StatementKind};
 use wasmill_types::function::Functions;
@@ -129,8 +129,7 @@ impl Drafter<'_> {
         job.settings = new.job.settings.clone();
         job.plan.revision += 1;
         // A query of tables reads them again, so that it leaves no stale row.
-        job.reading +=
-            u32::from(job.plan.inputs.iter().all(|input| input.source.kind == SourceKind::Table));
+        job.reading += u32::from(job.plan.reads_only_tables());
         successor.lineage.upgraded_from.clear();
         Ok(Definition { statement: new.statement, sink: new.sink, types: new.types, ..successor })
     }

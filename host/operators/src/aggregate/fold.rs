@@ -8,7 +8,7 @@ use wasmill_state::{Slot, Space, Store};
 use wasmill_types::row::{self, Packed, decode_i64, decode_sized, encode_i64, encode_sized};
 use wasmill_types::{ArrayRef, Batch, ColumnBuilder, RowKind, SqlType, Stamp, arrow_type};
 
-use super::function::{Function, Work};
+use super::function::{Function, Retracts, Work};
 use super::{Bounds, MOVES_PER_CALL, Moves};
 use crate::operator::Builder;
 use crate::undo::Undo;
@@ -104,10 +104,10 @@ enum Fate {
 }
 
 impl Folder {
-    /// A folder whose rows are the results of `calls`. It `retracts` if its moves take rows back.
+    /// A folder whose rows are the results of `calls`.
     pub(super) fn new(
         calls: &[Application],
-        retracts: bool,
+        retracts: Retracts,
         builder: &mut Builder,
     ) -> Result<Self, Error> {
         let (mut functions, mut arg_types) = (Vec::new(), Vec::new());

@@ -20,7 +20,7 @@ pub(super) struct Function {
     first_arg: usize,
     is_filtered: bool,
     is_distinct: bool,
-    /// Whether rows are taken back though it cannot do that, and if so, whether it can merge.
+    /// Whether rows are taken back without its `remove`, and if so, whether it can merge.
     rebuilds: Option<bool>,
     /// What starts the keys of all that it keeps beside a group's state.
     number: [u8; 2],
@@ -52,22 +52,37 @@ impl Annex<'_> {
     }
 }
 
+/// Which rows can be taken back from a group.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Retracts {
+    None,
+    Any,
+    /// The oldest, as a frame slides.
+    Oldest,
+}
+
 impl Function {
-    /// The function at position `number`. It `retracts` if rows can be taken back from its groups.
+    /// The function at position `number`.
     pub(super) fn new(
         applied: &Application,
         (number, first_arg): (usize, usize),
-        retracts: bool,
+        retracts: Retracts,
         sandbox: &Sandbox,
     ) -> Result<Self, Error> {
         let (call, types) =
             (&applied.call, applied.args.iter().map(|arg| arg.ty.clone()).collect());
+        let rebuilds = match retracts {
+            Retracts::None => false,
+            // `remove` is not told which of equal values goes, and an array's order would show that.
+            Retracts::Oldest if matches!(call.returns, SqlType::Array(_)) => true,
+            _ => !call.can_remove(),
+        };
         Ok(Self {
             guest: Guest { instance: sandbox.aggregate(call)?, types },
             first_arg,
             is_filtered: applied.filter.is_some(),
             is_distinct: applied.distinct,
-            rebuilds: (retracts && !call.can_remove()).then(|| call.can_merge()),
+            rebuilds: rebuilds.then(|| call.can_merge()),
             number: (number as u16).to_be_bytes(),
         })
     }

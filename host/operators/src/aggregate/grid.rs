@@ -62,6 +62,10 @@ impl Zoned {
         Self { on_clock, zone, last: Bounds::default() }
     }
 
+    fn offset(&self, time: i64) -> i64 {
+        millis(self.zone.to_offset(timestamp(time)))
+    }
+
     /// The first moment at which the clock shows `shown` or a later time.
     fn moment(&self, shown: i64) -> i64 {
         let on_clock = Offset::UTC.to_datetime(timestamp(shown));
@@ -94,9 +98,12 @@ impl Grid for Zoned {
         } else if time.max(size) > i64::MAX / 4 {
             return;
         }
-        let offset = millis(self.zone.to_offset(timestamp(time)));
+        let offset = self.offset(time);
         // Windows that fit into an hour keep their size, so an hour that comes twice has them twice.
-        let moment = |shown| if HOUR % size == 0 { shown - offset } else { self.moment(shown) };
+        // They can only if the clock moves by whole steps, or those on each side would not line up.
+        let change = || self.offset(time + 3 * HOUR) - self.offset(time - 3 * HOUR);
+        let is_even = HOUR % size == 0 && change() % advance == 0;
+        let moment = |shown| if is_even { shown - offset } else { self.moment(shown) };
         let (mut shown, mut last) = ((time + offset - size).div_euclid(advance) * advance, None);
         while let window @ [start, end] = [moment(shown).max(0), moment(shown + size)]
             && start <= time

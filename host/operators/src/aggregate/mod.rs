@@ -29,6 +29,7 @@ use wasmill_types::{ArrayRef, Batch, ColumnView, Origin, RowKind, Stamp};
 use self::attempts::Attempts;
 use self::changed::Changed;
 use self::fold::{Folder, Move};
+use self::function::Retracts;
 use self::members::Members;
 pub(crate) use self::over::Over;
 use self::versions::{Before, Versions};
@@ -129,9 +130,10 @@ fn of_stream(
 
 pub(crate) fn build(plan: &Aggregate, builder: &mut Builder) -> Result<Box<dyn Operator>, Error> {
     let (input, states) = (builder.build(&plan.input)?, builder.space());
-    let retracts = plan.input.kind == SourceKind::Table;
+    let is_table = plan.input.kind == SourceKind::Table;
+    let retracts = if is_table { Retracts::Any } else { Retracts::None };
     let folder = Folder::new(&plan.calls, retracts, builder)?;
-    let (grouping, key_offset) = if retracts {
+    let (grouping, key_offset) = if is_table {
         let forgets = plan.empty == Empty::Forgotten;
         let members =
             (forgets || folder.needs_numbers()).then(|| Members::new(builder.space(), forgets));
@@ -151,9 +153,7 @@ pub(crate) fn build(plan: &Aggregate, builder: &mut Builder) -> Result<Box<dyn O
         refresh: Refresh {
             progress: builder.space(),
             states,
-            // A query of tables reads them again instead, and final results are final.
-            revision: Some(builder.revision)
-                .filter(|_| !retracts && plan.cadence != Cadence::Final),
+            revision: builder.revision.filter(|_| plan.cadence != Cadence::Final),
         },
         gives_empty: plan.empty == Empty::Given,
         cadence: plan.cadence,

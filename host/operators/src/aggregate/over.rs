@@ -9,6 +9,7 @@ use wasmill_types::{Batch, ColumnView, SqlType, Stamp, arrow_type};
 use super::attempts::Attempts;
 use super::fold::{Action, Failure, Folder, Move};
 use super::frames::Frames;
+use super::function::Retracts;
 use super::{Bounds, MOVES_PER_CALL, Rows, arguments};
 use crate::computed::Computed;
 use crate::operator::Builder;
@@ -30,6 +31,7 @@ impl Over {
     pub(crate) fn new(plan: &wasmill_plan::Over, builder: &mut Builder) -> Result<Self, Error> {
         let (input, frame) = (builder.build(&plan.input)?, plan.frame);
         let slides = frame.farthest.is_some() || frame.nearest > 0;
+        let retracts = frame.farthest.map_or(Retracts::None, |_| Retracts::Oldest);
         let arg_types = arguments(&plan.calls).map(|arg| arg.ty.clone()).collect();
         Ok(Self {
             input,
@@ -39,7 +41,7 @@ impl Over {
             results: plan.calls.iter().map(|applied| applied.call.returns.clone()).collect(),
             states: builder.space(),
             frames: slides.then(|| Frames::new(frame, builder.space(), arg_types)),
-            folder: Folder::new(&plan.calls, frame.farthest.is_some(), builder)?,
+            folder: Folder::new(&plan.calls, retracts, builder)?,
         })
     }
 

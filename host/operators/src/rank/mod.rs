@@ -57,7 +57,7 @@ impl Rank {
             refresh: Refresh {
                 progress: builder.space(),
                 states: tops,
-                revision: Some(builder.revision),
+                revision: builder.revision,
             },
             needs_partition: !plan.keeps_key && node.key.len() == plan.partition.len(),
             every_update: plan.every_update,

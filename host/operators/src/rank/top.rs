@@ -174,7 +174,8 @@ impl Tops {
         let Rules { limit, ties, .. } = self.rules;
         while self.all[at].behind > 0 && self.all[at].rows.len() < limit {
             let Top { slot, floor, .. } = self.all[at];
-            let from = [store.key(slot), floor.map_or(&[], |floor| self.place(floor))].concat();
+            let [place, key] = floor.map_or([&[][..]; 2], |it| [self.place(it), self.key(it)]);
+            let from = [store.key(slot), place, key].concat();
             let first = self.bring_forward(at, [&from, &after(store.key(slot))], 1, store)?;
             let place = [store.key(slot), self.place(first.ok_or(Damaged)?)].concat();
             if ties == Ties::Shared {

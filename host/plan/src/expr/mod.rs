@@ -171,6 +171,15 @@ impl Expr {
         self.with(Arithmetic::Add, Self::big_int(number))
     }
 
+    /// This value with 0.0 for -0.0, which equals that but has other bytes.
+    pub(crate) fn with_one_zero(self) -> Self {
+        if self.ty != SqlType::Double {
+            return self;
+        }
+        let zero = Self::literal(Value::Double(0.0), SqlType::Double);
+        Self::apply(Operation::Arithmetic(Arithmetic::Add), vec![self, zero], SqlType::Double)
+    }
+
     /// This value where `condition` is TRUE, and otherwise NULL.
     pub(crate) fn only_if(self, condition: Self) -> Self {
         let ty = self.ty.clone();
