@@ -1,0 +1,1 @@
+"""Compares wasmill's results on seeded random input with DuckDB's."""
