@@ -149,8 +149,8 @@ def test_what_is_not_declared_stays_unless_it_is_pruned(server, deploy, rule_mod
 
     assert deploy(orders, "--prune")[-1] == "Made 6 changes."
     assert deploy(orders) == ["Nothing to change."]
-    [topics] = server.ksql("SHOW TOPICS;")
-    assert "TOTALS" in [topic["name"] for topic in topics["topics"]]
+    deploy.file.write_text(SCRIPT)
+    assert "adds to the records that topic 'TOTALS' has" in deploy.attempt("--dry-run").stdout
 
 
 @pytest.mark.parametrize("server", ["kafka"], indirect=True)
@@ -225,8 +225,10 @@ def test_the_server_makes_only_the_changes_that_were_seen_and_allowed(server):
         return httpx.post(f"{server.url}/apply", json=body, trust_env=False)
 
     seen = apply().json()["sequence"]
-    server.ksql("CREATE TYPE other AS INT;")
+    server.ksql("CREATE SOURCE TABLE s (k INT PRIMARY KEY) WITH (KAFKA_TOPIC='s', FORMAT='JSON');")
     assert "meanwhile" in apply(sequence=seen, allow=["prune"]).json()["message"]
+    rekeyed = "CREATE SOURCE TABLE s (k STRING PRIMARY KEY) WITH (KAFKA_TOPIC='s', FORMAT='JSON');"
+    assert "not allowed" in apply(statements=[rekeyed], sequence=seen + 1).json()["message"]
     assert len(history(server)) == 1
 
 

@@ -11,8 +11,9 @@ from contextlib import suppress
 import psycopg
 import pytest
 
-from checks import eventually, on_embedded_only, wasmill
+from checks import eventually, eventually_holds, on_embedded_only, wasmill
 from connectors import SINK, SOURCE, create, logged, sink, task, trouble
+from deployment import Deployment, history
 from rig.connect import KafkaConnect
 from rig.machine import ROOT, free_ports
 from rig.postgres import PASSWORD
@@ -113,19 +114,40 @@ def test_a_source_that_is_created_anew_goes_on_unless_its_topic_is_gone(server, 
 
 @on_embedded_only
 def test_apply_changes_only_the_connectors_that_differ(server, database, tmp_path):
-    def apply(script, *options):
-        (tmp_path / "script.sql").write_text(script)
-        return wasmill("apply", tmp_path / "script.sql", server.url, *options)
+    def script(options=None, key="n"):
+        return f"""
+            SET 'auto.offset.reset' = 'earliest';
+            {database.source(options)}
+            CREATE STREAM orders (n INT) WITH (KAFKA_TOPIC = 'orders', FORMAT = 'JSON');
+            CREATE TABLE seen AS SELECT {key} AS n, COUNT(*) AS times FROM orders GROUP BY {key};
+            {sink(url, "SEEN")}"""
 
+    url, deploy = nowhere(), Deployment(server, tmp_path)
     database.run(ORDERS)
-    kept = sink(nowhere(), "orders")
-    assert "connector SRC" in apply(database.source() + kept)
+    load(database, 1, 2)
+    assert deploy(script())[-1] == "Made 4 changes."
+    eventually_holds(server, "SELECT * FROM seen;", [[1, 1], [2, 1]])
 
-    changes = apply(database.source({"batch.max.rows": 1}) + kept)
-    assert ("connector SRC" in changes, "connector DST" in changes) == (True, False)
-    assert PASSWORD not in changes
-    apply(kept, "--prune")
+    renewed = ["- drop connector SRC", "+ create connector SRC", "Made 2 changes."]
+    assert deploy(script({"connection.password": "wrong"})) == renewed
+    load(database, 3, 3)
+    assert deploy(script()) == renewed
+    eventually_holds(server, "SELECT * FROM seen;", [[1, 1], [2, 1], [3, 1]])
+
+    refused = deploy.refused(script({"incrementing.column.name": "n"}))
+    assert "- drop connector SRC  [--discard-state]" in refused
+    assert deploy(script(key="n % 2"), "--discard-state")[:-1] == [
+        "- drop connector DST  [--discard-state]",
+        "- drop table SEEN  [--discard-state]",
+        "+ create table SEEN",
+        "+ create connector DST",
+    ]
+    eventually_holds(server, "SELECT * FROM seen;", [[0, 1], [1, 2]])
+
+    deploy(sink(url, "SEEN"), "--prune")
     assert [name for name, *_ in listed(server)] == ["DST"]
+    assert "'connection.password' = '[hidden]'" in history(server)[0]["statement"]
+    assert PASSWORD not in f"{history(server)} {refused}"
 
 
 @on_embedded_only
@@ -214,6 +236,12 @@ def test_other_connectors_go_to_kafka_connect(service, tmp_path):
         answers += server.ksql("DROP CONNECTOR locked;")
         assert connect.http.get("/connectors").json() == ["count #1"]
         assert "does not exist" in outcome(server, "DESCRIBE CONNECTOR locked;")
+
+        deploy = Deployment(server, tmp_path)
+        assert deploy(create("SOURCE", "c", counter))[0] == "+ create connector C"
+        assert '"count"' in deploy.refused(create("SOURCE", "c", counter | {"count": None}))
+        assert deploy(create("SOURCE", "c", counter | {"count": 4}))[0] == "~ update connector C"
+        assert connect.http.get("/connectors/C/config").json()["count"] == "4"
 
     [answer] = server.ksql("SHOW CONNECTORS;")
     assert [each["name"] for each in answer["connectors"]] == ["DST"]

@@ -41,19 +41,15 @@ impl Layout {
 
     /// Chooses the columns' widths by their SQL types, and gives the table's head.
     pub fn fix(&mut self, types: &[String]) -> String {
-        let for_names = self.table(Vec::new()).column_max_content_widths();
-        let wanted = for_names.into_iter().zip(types).map(|(name, ty)| {
-            usize::from(name).max(match ty.as_str() {
-                "BOOLEAN" => 5,
-                "TIME" => 8,
-                "DATE" => 10,
-                "INTEGER" => 11,
-                "BIGINT" => 13,
-                "TIMESTAMP" => 23,
-                _ if ty == "DOUBLE" || ty.starts_with("DECIMAL") => 20,
-                _ => ROOMY,
-            })
-        });
+        let usual = Vec::from_iter(types.iter().map(|ty| usual_width(ty)));
+        // Text can be wrapped at its spaces, so it gets the room that the other types leave.
+        let taken = usual.iter().flatten().sum::<usize>() + FRAME * usual.len() + 1;
+        let texts = usual.iter().filter(|width| width.is_none()).count().max(1);
+        let left = self.width.map_or(usize::MAX, usize::from).saturating_sub(taken);
+        let for_text = (left / texts).clamp(NARROWEST, ROOMY);
+
+        let for_names = self.table(Vec::new()).column_max_content_widths().into_iter();
+        let wanted = for_names.zip(usual).map(|(name, it)| it.unwrap_or(for_text).max(name.into()));
         self.columns = self.share(wanted.collect()).map_or(Columns::Stacked, Columns::Fixed);
         let mut lines = self.empty_frame();
         lines.pop();
@@ -132,6 +128,20 @@ impl Layout {
         }
         Some(widths)
     }
+}
+
+/// How wide a type's values mostly are at most, if that can be said.
+fn usual_width(ty: &str) -> Option<usize> {
+    Some(match ty {
+        "BOOLEAN" => 5,
+        "TIME" => 8,
+        "DATE" => 10,
+        "INTEGER" => 11,
+        "BIGINT" => 13,
+        "TIMESTAMP" => 23,
+        _ if ty == "DOUBLE" || ty.starts_with("DECIMAL") => 20,
+        _ => return None,
+    })
 }
 
 fn framed() -> Table {

@@ -125,14 +125,37 @@ impl KafkaConnect {
     }
 
     /// Creates a connector with a statement's options.
-    pub fn create(&self, name: &str, mut config: Config) -> Result<ConnectorStatus, ConnectError> {
-        config.remove(BUILT_IN);
-        config.insert("name".into(), name.into());
-        expand_key(&mut config);
+    pub fn create(&self, name: &str, options: Config) -> Result<ConnectorStatus, ConnectError> {
+        let config = config_of(name, options);
         let body = json!({"name": name, "config": config}).to_string();
         let created = self.call::<Info>(Method::POST, "connectors", body.as_bytes(), &config)?;
-        let missing = || ConnectError::Refused("its URL leads to no list of connectors".into());
-        Ok(created.ok_or_else(missing)?.with(None))
+        Ok(created.ok_or_else(wrong_url)?.with(None))
+    }
+
+    /// Gives a connector these options, and creates it if need be. One that exists keeps its offsets.
+    pub fn configure(&self, name: &str, options: Config) -> Result<(), ConnectError> {
+        let path = format!("{}/config", path_of(name)?);
+        self.put::<IgnoredAny>(&path, &config_of(name, options))?.map(drop).ok_or_else(wrong_url)
+    }
+
+    /// Whether the connector of this name has just these options, if there is one.
+    pub fn has_config(&self, name: &str, options: Config) -> Result<Option<bool>, ConnectError> {
+        let found = self.get::<serde_json::Value>(&format!("{}/config", path_of(name)?))?;
+        Ok(found.map(|found| found == json!(config_of(name, options))))
+    }
+
+    /// Refuses options that the connector's class would refuse.
+    pub fn validate(&self, name: &str, options: Config) -> Result<(), ConnectError> {
+        let config = config_of(name, options);
+        let class = segment(config.get(CLASS).map_or("", String::as_str));
+        let path = format!("connector-plugins/{class}/config/validate");
+        let answer = self.put::<serde_json::Value>(&path, &config)?.ok_or_else(wrong_url)?;
+        let options = answer["configs"].as_array().into_iter().flatten();
+        let errors = options.filter_map(|option| option["value"]["errors"].as_array()).flatten();
+        match Vec::from_iter(errors.filter_map(|error| error.as_str())).join("; ") {
+            errors if errors.is_empty() => Ok(()),
+            errors => Err(ConnectError::Refused(conceal(&errors, &config))),
+        }
     }
 
     /// Every connector, whoever created it.
@@ -173,6 +196,14 @@ impl KafkaConnect {
         self.call(Method::GET, path, b"", &Config::new())
     }
 
+    fn put<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        config: &Config,
+    ) -> Result<Option<T>, ConnectError> {
+        self.call(Method::PUT, path, json!(config).to_string().as_bytes(), config)
+    }
+
     /// None if there is no such thing. An error may quote the options that were `sent`.
     fn call<T: DeserializeOwned>(
         &self,
@@ -188,6 +219,18 @@ impl KafkaConnect {
             }
         }
     }
+}
+
+/// A statement's options, as Kafka Connect takes them.
+fn config_of(name: &str, mut options: Config) -> Config {
+    options.remove(BUILT_IN);
+    options.insert("name".into(), name.into());
+    expand_key(&mut options);
+    options
+}
+
+fn wrong_url() -> ConnectError {
+    ConnectError::Refused("its URL leads to no list of connectors".into())
 }
 
 fn path_of(name: &str) -> Result<String, ConnectError> {

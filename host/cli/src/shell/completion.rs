@@ -149,8 +149,13 @@ impl<'a> Place<'a> {
             _ => &[],
         };
         offers.extend(listed.iter().map(|named| (written(named), false)));
-        let own = command::NAMES.iter().filter(|_| previous.is_empty());
-        offers.extend(expected.keywords.iter().chain(own).map(|&word| (word.to_owned(), true)));
+        let unlisted: &[&str] = match previous {
+            "" => &command::NAMES,
+            "DESCRIBE" => &["FUNCTION", "CONNECTOR"],
+            _ => &[],
+        };
+        offers
+            .extend(expected.keywords.iter().chain(unlisted).map(|&word| (word.to_owned(), true)));
 
         let bare = |word: &str| word.trim_start_matches(['`', '"']).to_lowercase();
         let start = bare(self.word);

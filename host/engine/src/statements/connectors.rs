@@ -19,8 +19,6 @@ use crate::{ConnectorReport, Engine, Error, Report, Session, TaskState};
 /// the schemas that it registers.
 const START_WAIT: Duration = Duration::from_secs(5);
 
-const ONLY_BUILT_IN: &str = "a script that is applied can have only built-in connectors";
-
 const MAX_NAME_BYTES: usize = 200;
 
 impl Engine {
@@ -67,7 +65,7 @@ impl Engine {
         Ok(Report::Connector(Box::new(report)))
     }
 
-    fn connect(&self) -> Option<&KafkaConnect> {
+    pub(super) fn connect(&self) -> Option<&KafkaConnect> {
         self.services.connect.as_ref()
     }
 
@@ -144,7 +142,7 @@ impl Drafter<'_> {
                 let definition = Definition {
                     name: name.text.clone(),
                     options,
-                    built_in: built_in.ok_or_else(|| Fault::at(name.span, ONLY_BUILT_IN))?,
+                    built_in: built_in.ok_or_else(|| not_built_in(name))?,
                     owner: earlier.unwrap_or(Owner(self.command.owner)),
                     commit_interval: self.planner.settings.commit_interval(),
                 };
@@ -182,7 +180,7 @@ impl State {
 }
 
 /// The connector if it is built in, and its options by name.
-fn read_options(
+pub(super) fn read_options(
     state: &State,
     kind: ConnectorKind,
     name: &Name,
@@ -205,7 +203,7 @@ fn read_options(
     }
 }
 
-fn not_built_in(name: &Name) -> wasmill_sql::Error {
+pub(super) fn not_built_in(name: &Name) -> wasmill_sql::Error {
     wasmill_sql::Error::new(name.span, "this connector needs Kafka Connect, as it is not built in")
         .with_hint("set 'ksql.connect.url' for the server")
 }

@@ -1,4 +1,4 @@
-//! The steps for what has no state to lose: functions, types, connectors, packages and trust.
+//! The steps for what has no state: functions, types, packages and trust.
 //!
 //! The queries that use one of these see the difference when their own turn comes.
 
@@ -43,24 +43,6 @@ impl Rehearsal<'_> {
         } else if old.is_some() {
             let drop = self.draft(&parse(&format!("DROP TYPE {};", identifier(name)))?)?;
             self.take(drop, Action::Drop, subject.clone())?.notes.push("it has changed".into());
-        }
-        self.take(draft, Action::Create, subject).map(drop)
-    }
-
-    /// Made anew, a source goes on from its positions, and a sink overwrites its documents.
-    pub(super) fn connector(&mut self, statement: &Statement, name: &str) -> Result<(), Fault> {
-        let subject = format!("connector {name}");
-        let mut without = self.state.clone();
-        let old = without.connectors.remove(name);
-        let draft = self.draft_on(&without, statement, |_| {})?;
-        if let (Some(old), [Effect::Connect(new)]) = (old, &draft.effects[..]) {
-            if old.definition.options == new.options {
-                return Ok(());
-            }
-            let drop = self.draft(&parse(&format!("DROP CONNECTOR {};", identifier(name)))?)?;
-            self.take(drop, Action::Drop, subject.clone())?
-                .notes
-                .push("its options have changed".into());
         }
         self.take(draft, Action::Create, subject).map(drop)
     }

@@ -4,15 +4,19 @@
 //! that would make the difference. Nothing is kept of earlier runs: each thing is compared with what
 //! its declaration would make now, so a run that stopped halfway is finished by the next.
 
+mod connectors;
 mod definitions;
 mod queries;
 mod rehearsal;
 mod removal;
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use wasmill_sql::ast::Statement;
 
 use self::rehearsal::Rehearsal;
+use crate::error::Fault;
 use crate::journal::Command;
 use crate::{Engine, Error, Session};
 
@@ -69,10 +73,17 @@ pub enum Consent {
 struct Order {
     statement: Statement,
     session: Session,
-    /// The `INSERT INTO` query that it takes over from.
-    replaces: Option<String>,
+    route: Route,
     /// Which of the script's statements it is, if it is one.
     origin: Option<usize>,
+}
+
+/// Where a step is taken.
+enum Route {
+    /// In the journal, in place of any `INSERT INTO` query that is named here.
+    Journal(Option<String>),
+    /// In Kafka Connect, whose connector of this name gets these options.
+    Connect(String, BTreeMap<String, String>),
 }
 
 /// Why a script was refused, or a plan stopped.
@@ -129,18 +140,28 @@ impl Engine {
             return Err(Error::Refused(refusal.into()).into());
         }
         let mut place = plan.sequence;
-        for (taken, Order { statement, session, replaces, origin }) in
-            plan.orders.iter().enumerate()
-        {
-            let done = self.command(&self.state(), session, statement).and_then(|command| {
-                let command = Command { replaces: replaces.clone(), ..command };
-                self.enact(session, statement, command, Some(place))
-            });
-            let stumble = |error| Stumble { error, statement: *origin, taken };
-            let done = done.map_err(|fault| stumble(fault.locate(statement)))?;
-            place = done.sequence.map_or(place, |taken| taken + 1);
+        for (taken, order) in plan.orders.iter().enumerate() {
+            let stumble = |error| Stumble { error, statement: order.origin, taken };
+            place = self.obey(order, place).map_err(|it| stumble(it.locate(&order.statement)))?;
         }
         Ok(())
+    }
+
+    /// Takes a step at `place` in the journal, and gives the place after it.
+    fn obey(&self, order: &Order, place: u64) -> Result<u64, Fault> {
+        let Order { statement, session, route, .. } = order;
+        match route {
+            Route::Journal(replaces) => {
+                let command = self.command(&self.state(), session, statement)?;
+                let command = Command { replaces: replaces.clone(), ..command };
+                let done = self.enact(session, statement, command, Some(place))?;
+                Ok(done.sequence.map_or(place, |taken| taken + 1))
+            }
+            Route::Connect(name, options) => {
+                let connect = self.connect().expect("the plan has asked it");
+                Ok(connect.configure(name, options.clone()).map(|()| place)?)
+            }
+        }
     }
 }
 

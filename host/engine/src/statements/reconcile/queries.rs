@@ -218,8 +218,22 @@ impl Rehearsal<'_> {
     /// Takes the step that creates something, and notes where its query begins.
     fn start(&mut self, draft: Draft, subject: String) -> Result<(), Fault> {
         let note = draft.query().map(|query| self.beginning(query)).transpose()?;
-        self.take(draft, Action::Create, subject)?.notes.extend(note);
+        let leftovers = self.leftovers(&draft)?;
+        self.take(draft, Action::Create, subject)?.notes.extend(note.into_iter().chain(leftovers));
         Ok(())
+    }
+
+    /// A warning if a new query makes its stream or table on a topic that is not empty.
+    fn leftovers(&self, draft: &Draft) -> Result<Option<String>, Error> {
+        let (services, query) = (&self.engine.services, draft.query());
+        let made = query.filter(|query| query.makes.is_some()).and_then(|it| it.sink.as_ref());
+        let Some(topic) = made.map(|sink| &sink.topic) else { return Ok(None) };
+        if self.new_topics.contains(topic) || services.log.topic(topic)?.is_none() {
+            return Ok(None);
+        }
+        let partitions = services.partitions(topic)?;
+        let has_records = services.log.starts(&partitions)? != services.log.ends(&partitions)?;
+        Ok(has_records.then(|| format!("it adds to the records that topic '{topic}' has")))
     }
 
     fn beginning(&self, query: &Definition) -> Result<String, Error> {

@@ -10,7 +10,7 @@ use wasmill_sql::ast::{ConnectorStatement, PackageStatement, Span, Statement, St
 use wasmill_sql::spelling;
 
 use super::removal::Dropped;
-use super::{Action, Order, Plan, Step, Stumble};
+use super::{Action, Order, Plan, Route, Step, Stumble};
 use crate::error::Fault;
 use crate::journal::Command;
 use crate::query::{Definition, Query};
@@ -143,8 +143,8 @@ impl<'a> Rehearsal<'a> {
         match &statement.kind {
             Kind::Create(create) => self.source(statement, create),
             Kind::InsertSelect { target, with, .. } => self.insert(statement, target, with),
-            Kind::Connector(ConnectorStatement::Create { name, .. }) => {
-                self.connector(statement, &name.text)
+            Kind::Connector(ConnectorStatement::Create { kind, name, options, .. }) => {
+                self.connector(statement, *kind, name, options)
             }
             Kind::CreateFunction(create) => self.function(statement, &create.name.text),
             Kind::CreateType { name, .. } => self.named_type(statement, &name.text),
@@ -204,7 +204,7 @@ impl<'a> Rehearsal<'a> {
         self.plan.orders.push(Order {
             statement,
             session: self.session.clone(),
-            replaces: command.replaces,
+            route: Route::Journal(command.replaces),
             origin: is_of_script.then_some(self.at),
         });
         Ok(self.plan.steps.push_mut(Step { action, subject, notes: Vec::new(), needs: None }))
@@ -227,7 +227,11 @@ impl<'a> Rehearsal<'a> {
                 }
             }
             Effect::Connect(definition) if definition.is_source() => {
-                self.new_topics.extend(definition.built_in.topics())
+                for topic in definition.built_in.topics() {
+                    if self.engine.services.log.topic(&topic)?.is_none() {
+                        self.new_topics.insert(topic);
+                    }
+                }
             }
             Effect::Start(definition) => {
                 wasmill_operators::build(&definition.job.plan, &self.engine.services.sandbox)?;

@@ -110,14 +110,16 @@ impl Rehearsal<'_> {
             return Ok(());
         }
         step.needs = Some(Consent::DiscardState);
-        let Some(with_topic) = with_topic else {
-            step.notes.push(format!("topic '{}' keeps its records beside the new", source.topic));
-            return Ok(());
-        };
-        self.state.spare_connectors(&source.topic)?;
+        let Some(with_topic) = with_topic else { return Ok(()) };
         self.plan.orders[at].statement = with_topic?.statement;
         step.notes.push(format!("topic '{}' is deleted, with all its records", source.topic));
         self.new_topics.insert(source.topic.clone());
+
+        // The topic's connectors have to go before it.
+        let added = self.free_topic(&source.topic)?;
+        self.plan.steps[at..].rotate_right(added);
+        self.plan.orders[at..].rotate_right(added);
+        self.dropped.iter_mut().filter(|it| it.step > at).for_each(|it| it.step += added);
         Ok(())
     }
 
@@ -194,8 +196,8 @@ impl Rehearsal<'_> {
         }
     }
 
-    /// The connectors, functions, packages, grants and types that the script does not declare, each with the
-    /// statement that drops it.
+    /// The connectors, functions, packages, grants and types that the script does not declare, each
+    /// with the statement that drops it.
     fn undeclared_definitions(&self) -> Vec<(String, String)> {
         let (state, builtins) = (&self.state, self.engine.services.sandbox.builtins());
         let mut found = Vec::new();
