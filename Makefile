@@ -30,10 +30,11 @@ chaos: build
 	@scripts/install python kafka
 	$(with_env) PYTHONPATH=scripts:tests "$(venv)/python" -m chaos $(ARGS)
 
-# For the options: make bench ARGS=--help. Only the throughput needs Java: ARGS='--only functions'
+# For the options: make bench ARGS=--help. Some parts need no Java: ARGS='--only functions'
 bench: build
-	@scripts/install python $(if $(filter formats functions nexmark connectors,$(ARGS)),,kafka peer)
+	@scripts/install python $(if $(filter formats functions nexmark connectors,$(ARGS)),,kafka peers)
 	@$(if $(filter connectors,$(ARGS)),scripts/install postgres opensearch)
+	$(with_env) $(wasmill) build examples/sensors/rule --out examples/sensors/rule.wasm
 	PYTHONPATH=scripts "$(venv)/python" -m bench $(ARGS)
 
 lint:

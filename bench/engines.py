@@ -1,67 +1,127 @@
-"""The same query in each engine: exactly-once, one commit a second, and no repartitioning."""
+"""Starts a workload's query in each engine: exactly-once, from the start of its topics."""
 
+import os
+import shutil
 import subprocess
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from uuid import uuid4
 
-from bench import java
-from bench.workload import INPUT, OUTPUT, PARTITIONS
+from bench import flink
+from bench.java import Java
+from bench.process import Meter
+from bench.workload import FOLDER, PARTITIONS, Inputs, Workload
 from rig.broker import Broker
+from rig.machine import ROOT
 from rig.server import EARLIEST, Server
+from rig.waiting import attempts
 
-COMMIT_INTERVAL_MS = 1000
-
-STATEMENTS = f"""
-CREATE STREAM readings (sensor_id INT KEY, temperature DOUBLE, humidity DOUBLE)
-  WITH (KAFKA_TOPIC = '{INPUT}', VALUE_FORMAT = 'JSON');
-
-CREATE TABLE averages WITH (KAFKA_TOPIC = '{OUTPUT}') AS
-  SELECT sensor_id, AVG(temperature) AS avg_temperature, AVG(humidity) AS avg_humidity
-  FROM readings WINDOW TUMBLING (SIZE 5 MINUTES)
-  GROUP BY sensor_id;
-"""
+RULE = ROOT / "examples/sensors/rule.wasm"
+# In the name of each topic and folder that a job makes.
+JOB = "job_"
 
 
 @dataclass(frozen=True)
-class Running:
-    """An engine at work on the query."""
+class Job:
+    """An engine at work on a query."""
 
-    process: subprocess.Popen[bytes]
-    log: Path
-    # How the name of the consumer group that holds the query's offsets begins.
-    group_prefix: str
-
-
-Engine = Callable[[Broker, Path], AbstractContextManager[Running]]
+    meter: Meter
+    # Returns when all the results are committed.
+    finish: Callable[[], None]
+    topic: str
+    is_table: bool
 
 
-@contextmanager
-def wasmill(broker: Broker, folder: Path) -> Iterator[Running]:
-    properties = {
-        "ksql.service.id": "bench",
-        "ksql.streams.commit.interval.ms": str(COMMIT_INTERVAL_MS),
-    }
-    with Server(folder, broker, properties) as server:
-        server.ksql(STATEMENTS, EARLIEST)
-        yield Running(server.process, server.log, "_wasmill-benchquery_")
+@dataclass
+class Engines:
+    """Each job gets a new process of wasmill's. A peer keeps its JVM, so that it stays warm."""
+
+    broker: Broker
+    inputs: Inputs
+    stack: ExitStack
+    commit_ms: int = 1000
+    # For wasmill, beside its defaults.
+    properties: Mapping[str, str] = field(default_factory=dict)
+    jvms: dict[str, Java] = field(default_factory=dict)
+
+    def start(self, engine: str, workload: Workload) -> AbstractContextManager[Job]:
+        """Gives a job, after deleting what the last one left."""
+        for folder in self.inputs.folder.glob(f"{JOB}*"):
+            shutil.rmtree(folder)
+        if topics := [topic for topic in self.broker.topics() if JOB in topic]:
+            self.broker.delete_topics(topics)
+        return ENGINES[engine](self, workload, JOB + uuid4().hex[:8])
+
+    @contextmanager
+    def wasmill(self, workload: Workload, name: str) -> Iterator[Job]:
+        properties = {"ksql.service.id": name, "commit.interval.ms": str(self.commit_ms)}
+        with Server(
+            self.inputs.folder / name, self.broker, {**properties, **self.properties}
+        ) as server:
+            server.ksql(workload.sources())
+            if "anomaly(" in workload.sql("queries"):
+                server.ksql(f"CREATE FUNCTION anomaly LANGUAGE WASM FROM '{server.upload(RULE)}';")
+            meter = Meter(server.process.pid)
+            server.ksql(workload.sql("queries"), EARLIEST | {"ksql.output.topic.name.prefix": name})
+            group = f"_wasmill-{name}query_"
+            finish = partial(self._await_offsets, server.process, group, workload)
+            yield Job(meter, finish, name + workload.name.upper(), workload.makes_table())
+
+    @contextmanager
+    def kafka_streams(self, workload: Workload, name: str) -> Iterator[Job]:
+        self.broker.create_topic(name, PARTITIONS)
+        properties = {
+            "workload": workload.name,
+            "output": name,
+            "application.id": name,
+            "bootstrap.servers": self.broker.address,
+            "state.dir": self.inputs.folder / name,
+            "commit.interval.ms": self.commit_ms,
+            "num.stream.threads": min(len(os.sched_getaffinity(0)), PARTITIONS),
+        }
+        settings = (FOLDER / "peers/streams/settings.properties").read_text()
+        java = self._jvm("streams")
+        with java.run(settings + "".join(f"{k}={v}\n" for k, v in properties.items())) as meter:
+            finish = partial(self._await_offsets, java.process, name, workload)
+            yield Job(meter, finish, name, workload.makes_table())
+
+    @contextmanager
+    def flink(self, workload: Workload, name: str) -> Iterator[Job]:
+        self.broker.create_topic(name, PARTITIONS)
+        script = flink.over_kafka(workload, self.inputs, self.broker.address, name, self.commit_ms)
+        java = self._jvm("flink")
+        with java.run(script) as meter:
+            yield Job(meter, partial(java.expect, "finished"), name, bool(flink.key(workload)))
+
+    def _jvm(self, peer: str) -> Java:
+        if peer not in self.jvms:
+            self.jvms[peer] = self.stack.enter_context(closing(Java(peer, self.inputs.folder)))
+        return self.jvms[peer]
+
+    def _await_offsets(
+        self,
+        process: subprocess.Popen[bytes] | subprocess.Popen[str],
+        group: str,
+        workload: Workload,
+    ) -> None:
+        """Offsets are committed with the output, so the results are complete when they end."""
+        inner = [t for t in self.broker.topics() if group in t and t.endswith("-repartition")]
+        for topic in workload.topics() + inner:
+            ends = self.broker.end_offsets(topic)
+            # A topic that is written in transactions ends with a marker, which is never read.
+            marker = topic in inner
+            for _ in attempts(f"{workload.name} to catch up", seconds=600):
+                if process.poll() is not None:
+                    raise RuntimeError(f"the engine stopped during {workload.name}")
+                done = self.broker.committed_offsets(group, topic)
+                if all(done.get(partition, 0) >= end - marker for partition, end in ends.items()):
+                    break
 
 
-@contextmanager
-def kafka_streams(broker: Broker, folder: Path) -> Iterator[Running]:
-    broker.create_topic(OUTPUT, PARTITIONS)
-    group, log = "peer", folder / "peer.log"
-    arguments = [broker.address, group, INPUT, OUTPUT, folder / "state", COMMIT_INTERVAL_MS]
-    command = java.command("Averages", *arguments, log_level="warn")
-    with (
-        log.open("wb") as output,
-        subprocess.Popen(command, stdout=output, stderr=output) as process,
-    ):
-        try:
-            yield Running(process, log, group)
-        finally:
-            process.kill()
-
-
-ENGINES: dict[str, Engine] = {"wasmill": wasmill, "kafka-streams": kafka_streams}
+ENGINES: dict[str, Callable[[Engines, Workload, str], AbstractContextManager[Job]]] = {
+    "wasmill": Engines.wasmill,
+    "kafka-streams": Engines.kafka_streams,
+    "flink": Engines.flink,
+}

@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
+from bench.figure import Figure, report
 from bench.measure import fresh_broker
 from bench.process import MIB, cpu_seconds, peak_rss_bytes, rss_bytes
 from bench.visits import STREAM, Visits, key
@@ -21,23 +21,6 @@ IDLE_SECONDS = 30
 
 # A visitor's note is stored twice: in the aggregate's state and in the table's row.
 NOTE_BYTES = 256
-
-
-class Figure(NamedTuple):
-    """What was measured, and what it must stay under if it has a target."""
-
-    name: str
-    value: float
-    unit: str
-    target: float | None = None
-
-    def is_met(self) -> bool:
-        return self.target is None or self.value < self.target
-
-    def __str__(self) -> str:
-        target = "" if self.target is None else f"target {self.target:,} {self.unit}"
-        verdict = "" if self.is_met() else ": MISSED"
-        return f"{self.name:<58}{self.value:>9,.1f} {self.unit:<6}{target}{verdict}".rstrip()
 
 
 Measure = Callable[[Broker, Path, argparse.Namespace], Iterator[Figure]]
@@ -168,7 +151,5 @@ def limits(arguments: argparse.Namespace) -> bool:
     met = True
     for name in [arguments.limit] if arguments.limit else MEASURES:
         with fresh_broker() as (broker, folder):
-            for figure in MEASURES[name](broker, folder, arguments):
-                print(figure, flush=True)
-                met &= figure.is_met()
+            met &= report(MEASURES[name](broker, folder, arguments))
     return met

@@ -1,75 +1,56 @@
-"""Takes one engine through the workload, and reads what each round cost it from /proc."""
+"""Takes an engine through a workload several times, and checks what it wrote."""
 
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from statistics import median
+from typing import NamedTuple
 
-from bench.engines import ENGINES, Running
-from bench.process import cpu_seconds, peak_rss_bytes
-from bench.workload import INPUT, PARTITIONS, Averages, Workload, final_averages
+from bench.engines import Engines
+from bench.process import MIB, Cost
+from bench.results import check_topic
+from bench.workload import Workload, scratch
 from rig.broker import Broker
-from rig.machine import CACHE
-from rig.waiting import attempts
+
+# The inputs' times are old, and a window's output would be deleted as expired before its check.
+BROKER = {"log.retention.check.interval.ms": "86400000", "log.segment.delete.delay.ms": "0"}
 
 
-@dataclass(frozen=True)
-class Round:
-    records: int
-    cpu_seconds: float
-    seconds: float
+class Outcome(NamedTuple):
+    """The medians of several runs."""
 
+    per_cpu_second: float
+    per_second: float
+    peak_mib: float
 
-@dataclass(frozen=True)
-class Outcome:
-    # Without the warm-up.
-    rounds: list[Round]
-    peak_rss_bytes: int
-    averages: Averages
+    @staticmethod
+    def of(records: int, costs: list[Cost]) -> "Outcome":
+        cpu_seconds, seconds, peak_bytes = map(median, zip(*costs, strict=True))
+        return Outcome(records / cpu_seconds, records / seconds, peak_bytes / MIB)
 
 
 @contextmanager
 def fresh_broker() -> Iterator[tuple[Broker, Path]]:
     """Gives a broker, and a folder that is deleted with its topics."""
-    # The topics take gigabytes, and the usual temporary folder may be in memory.
-    with (
-        TemporaryDirectory(prefix="bench-", dir=CACHE) as folder,
-        Broker(Path(folder, "kafka")) as broker,
-    ):
-        yield broker, Path(folder)
+    with scratch() as folder, Broker(folder / "kafka", BROKER) as broker:
+        yield broker, folder
 
 
-def measure(name: str, workload: Workload) -> Outcome:
-    """Runs an engine on a fresh broker. One process serves every round, so it stays warm."""
-    with fresh_broker() as (broker, folder):
-        broker.create_topic(INPUT, PARTITIONS)
-        with ENGINES[name](broker, folder) as engine:
-            rounds = []
-            for index in range(len(workload.rounds)):
-                done = _round(broker, engine, workload, index)
-                rounds.append(done)
-                print(
-                    f"{name}, {f'run {index}' if index else 'warm-up'}: {done.records:,} records",
-                    f"in {done.seconds:.2f} s and {done.cpu_seconds:.2f} CPU-seconds",
-                    file=sys.stderr,
-                )
-            return Outcome(rounds[1:], peak_rss_bytes(engine.process.pid), final_averages(broker))
+def measure(engines: Engines, engine: str, workload: Workload, runs: int) -> Outcome:
+    engines.inputs.load(workload, engines.broker)
+    label = f"{workload.name} in {engine}"
+    costs = []
+    for _ in range(runs):
+        with engines.start(engine, workload) as job:
+            job.finish()
+            costs.append(job.meter.read())
+        print(f"{label}: {costs[-1]}", file=sys.stderr)
+    check_topic(label, workload, engines.inputs, engines.broker, job.topic, job.is_table)
+    return Outcome.of(engines.inputs.records(workload), costs)
 
 
-def _round(broker: Broker, engine: Running, workload: Workload, index: int) -> Round:
-    with workload.staged(broker, index) as release:
-        ends = broker.end_offsets(INPUT)
-        cpu, start = cpu_seconds(engine.process.pid), time.monotonic()
-        release()
-    # Offsets are committed with the output, so the results are complete when they reach the end.
-    for _ in attempts("the engine to catch up", seconds=1800, pause=0.1):
-        if engine.process.poll() is not None:
-            raise RuntimeError(f"the engine stopped:\n{engine.log.read_text()}")
-        committed = broker.committed_offsets(engine.group_prefix, INPUT)
-        if all(committed.get(partition, 0) >= end for partition, end in ends.items()):
-            break
-    cpu = cpu_seconds(engine.process.pid) - cpu
-    return Round(workload.rounds[index], cpu, time.monotonic() - start)
+def warm_up(engines: Engines, engine: str, workload: Workload) -> None:
+    engines.inputs.load(workload, engines.broker)
+    with engines.start(engine, workload) as job:
+        job.finish()

@@ -1,32 +1,41 @@
-"""The readings that both engines get, and the checks on the averages that they give."""
+"""A query as each engine has it, and the input that they all get."""
 
-import json
-import math
-import struct
-import subprocess
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import NamedTuple
+from pathlib import Path
+from string import Template
+from tempfile import TemporaryDirectory
 
-from bench import java
-from rig.broker import Broker
+import duckdb
 
-INPUT = "readings"
-OUTPUT = "averages"
+from bench.nexmark.events import KINDS, QUERIES, START_MS, generate
+from rig.broker import TIMEOUT, Broker
+from rig.machine import CACHE
+
+FOLDER = Path(__file__).parent
 PARTITIONS = 4
-SENSORS = 1000
-WINDOW_MS = 300_000
-TOLERANCE = 1e-9
+EXAMPLES = ["sensors", "anomalies", "riders", "commissions", "shipped"]
+NAMES = EXAMPLES + QUERIES
+EVENTS_A_SECOND = 10_000
 
+# The column that has the time of a topic's records. The first column is their key.
+TIMES = dict.fromkeys(KINDS, "date_time") | {
+    "readings": "taken_at",
+    "positions": "seen_at",
+    "sales": "sold_at",
+    "rates": "agreed_at",
+    "orders": "ordered_at",
+    "shipments": "shipped_at",
+    "clicks": "clicked_at",
+}
 
-class Window(NamedTuple):
-    sensor: int
-    start: int
-
-
-# The average temperature and humidity of each window.
-Averages = dict[Window, tuple[float, float]]
+# Windows close by the partition that is furthest behind, so all of them get a bid at the last time.
+LAST_BIDS = """
+INSERT INTO bid SELECT final.* REPLACE (auction - n AS auction, n AS price)
+FROM (FROM bid ORDER BY rowid DESC LIMIT 1) AS final, range(1, 33) AS numbers(n)
+"""
 
 
 class WrongResults(Exception):
@@ -35,61 +44,107 @@ class WrongResults(Exception):
 
 @dataclass(frozen=True)
 class Workload:
-    """Rounds of readings, a millisecond apart: the warm-up first, then the measured ones."""
+    """In `folder`, wasmill's SQL is in queries/, DuckDB's in expected/ and Flink's in flink/."""
 
-    rounds: list[int]
-    # Recent, or a broker would delete a windowed table's output as expired.
-    end_ms: int
+    name: str
 
     @property
-    def start_ms(self) -> int:
-        return self.end_ms - sum(self.rounds)
+    def folder(self) -> Path:
+        return FOLDER / ("nexmark" if self.name in QUERIES else "examples")
 
-    @contextmanager
-    def staged(self, broker: Broker, index: int) -> Iterator[Callable[[], None]]:
-        """Writes a round where no engine can see it, and yields the function that shows it."""
-        first, count = sum(self.rounds[:index]), self.rounds[index]
-        arguments = [broker.address, INPUT, SENSORS, self.start_ms, first, count]
-        command = java.command("Generator", *arguments, log_level="error")
-        pipe = subprocess.PIPE
-        with subprocess.Popen(command, stdin=pipe, stdout=pipe) as generator:
-            assert generator.stdin
-            assert generator.stdout
-            if not generator.stdout.readline():
-                raise RuntimeError("the generator failed")
+    def sql(self, kind: str) -> str:
+        return (self.folder / kind / f"{self.name}.sql").read_text()
 
-            def release() -> None:
-                generator.communicate(b"\n")
-                if generator.returncode != 0:
-                    raise RuntimeError("the generator could not commit")
+    def topics(self) -> list[str]:
+        return sorted(TIMES.keys() & re.findall(r"(?:FROM|JOIN) (\w+)", self.sql("queries")))
 
-            yield release
+    def makes_table(self) -> bool:
+        return "CREATE TABLE" in self.sql("queries")
 
-    def windows(self) -> set[Window]:
-        """Returns every window that holds a reading."""
-        windows = set()
-        for start in range(self.start_ms // WINDOW_MS * WINDOW_MS, self.end_ms, WINDOW_MS):
-            times = range(max(start, self.start_ms), min(start + WINDOW_MS, self.end_ms))
-            windows |= {Window((time - self.start_ms) % SENSORS, start) for time in times[:SENSORS]}
-        return windows
-
-    def check(self, results: dict[str, Averages]) -> None:
-        """Raises unless each engine has every window, and all have the same averages."""
-        expected = self.windows()
-        for engine, averages in results.items():
-            if odd := expected ^ averages.keys():
-                raise WrongResults(f"{engine} lacks or invents {len(odd)} windows: {min(odd)}, ...")
-        for window in expected:
-            answers = {engine: averages[window] for engine, averages in results.items()}
-            for column in zip(*answers.values(), strict=True):
-                if not all(
-                    math.isclose(x, column[0], rel_tol=0, abs_tol=TOLERANCE) for x in column
-                ):
-                    raise WrongResults(f"the engines disagree on {window}: {answers}")
+    def sources(self) -> str:
+        """Returns wasmill's statements that declare the query's topics."""
+        statements = (self.folder / "sources.sql").read_text().split(";")
+        needed = [each for each in statements if any(f"'{t}'" in each for t in self.topics())]
+        return ";".join([*needed, "\n"]).replace("WITH (", f"WITH (PARTITIONS = {PARTITIONS}, ")
 
 
-def final_averages(broker: Broker) -> Averages:
-    """Returns the last committed update of each window."""
-    latest = {message.key() or b"": message.value() or b"" for message in broker.read(OUTPUT)}
-    rows = {Window(*struct.unpack(">iq", key)): json.loads(value) for key, value in latest.items()}
-    return {window: (row["AVG_TEMPERATURE"], row["AVG_HUMIDITY"]) for window, row in rows.items()}
+@dataclass(frozen=True)
+class Size:
+    # Of an example's input.
+    records: int = 0
+    # Of Nexmark's three streams together.
+    events: int = 0
+    # Of the clicks.
+    keys: int = 0
+
+
+class Inputs:
+    """Makes each input when it is first needed: as a table of DuckDB's, a topic or a file."""
+
+    def __init__(self, size: Size, folder: Path) -> None:
+        self.size = size
+        self.folder = folder
+        self.database = duckdb.connect(config={"temp_directory": str(folder / "duckdb")})
+        self.database.execute("SET enable_progress_bar = false")
+        self.loaded: set[str] = set()
+        self._made: set[str] = set()
+
+    def table(self, topic: str) -> duckdb.DuckDBPyRelation:
+        if topic in self._made:
+            pass
+        elif topic in KINDS:
+            generate(self.database, self.folder, self.size.events, EVENTS_A_SECOND)
+            self.database.execute(LAST_BIDS)
+            self._made |= set(KINDS)
+        else:
+            query = Template((FOLDER / "examples/inputs" / f"{topic}.sql").read_text())
+            self.database.sql(query.substitute(vars(self.size), start=START_MS)).to_table(topic)
+            self._made.add(topic)
+        return self.database.table(topic)
+
+    def records(self, workload: Workload) -> int:
+        return sum(len(self.table(topic)) for topic in workload.topics())
+
+    def end_ms(self, topic: str) -> int:
+        [(end,)] = self.table(topic).max(TIMES[topic]).fetchall()
+        return int(end)
+
+    def expected(self, workload: Workload) -> duckdb.DuckDBPyRelation:
+        for topic in workload.topics():
+            self.table(topic)
+        return self.database.sql(workload.sql("expected"))
+
+    def file(self, topic: str) -> Path:
+        self.table(topic)
+        path = self.folder / f"{topic}.jsonl"
+        self.database.execute(f"COPY {topic} TO ? (FORMAT json)", [str(path)])
+        return path
+
+    def encoded(self, topic: str) -> Iterator[list[tuple[bytes, bytes, int]]]:
+        """Yields batches of the topic's records: a key, a value and a time."""
+        key = self.table(topic).columns[0]
+        records = self.database.execute(
+            f"SELECT encode({key}::TEXT), encode(to_json(t)), {TIMES[topic]} FROM {topic} t"
+        )
+        while batch := records.fetchmany(20_000):
+            yield batch
+
+    def load(self, workload: Workload, broker: Broker) -> None:
+        for topic in set(workload.topics()) - self.loaded:
+            broker.create_topic(topic, PARTITIONS)
+            producer = broker.producer({"linger.ms": 100, "batch.size": 256 << 10})
+            for batch in self.encoded(topic):
+                for key, value, time in batch:
+                    producer.produce(topic, value, key, timestamp=time)
+                while len(producer) > 60_000:
+                    producer.poll(0.01)
+            if producer.flush(TIMEOUT):
+                raise RuntimeError(f"the broker did not take the {topic}")
+            self.loaded.add(topic)
+
+
+@contextmanager
+def scratch() -> Iterator[Path]:
+    # Topics take gigabytes, and the usual temporary folder may be in memory.
+    with TemporaryDirectory(prefix="bench-", dir=CACHE) as folder:
+        yield Path(folder)

@@ -1,21 +1,14 @@
 """Runs each query over embedded topics, and compares its result with DuckDB's."""
 
 import argparse
-import os
-import subprocess
 import tempfile
 from pathlib import Path
 
 import duckdb
 
-from bench.workload import WrongResults
-from rig.machine import WASMILL
-
-FOLDER = Path(__file__).parent
-QUERIES = sorted((path.stem for path in FOLDER.glob("queries/*.sql")), key=lambda q: int(q[1:]))
-KINDS = ["person", "auction", "bid"]
-# Ten seconds before 07:00 UTC, so that the events are of two parts of the day.
-START_MS = 1_767_250_790_000
+from bench.nexmark.events import FOLDER, KINDS, QUERIES, generate
+from bench.results import check_file
+from bench.script import run
 
 
 class Auctions:
@@ -23,26 +16,14 @@ class Auctions:
 
     def __init__(self, folder: Path, events: int, rate: int) -> None:
         self.folder = folder
-        # It is built from this folder, into the one that the binary's link leads to.
-        generator = WASMILL.resolve().with_name("bench-nexmark")
-        options = [f"--events={events}", f"--rate={rate}", f"--start={START_MS}"]
-        subprocess.run([generator, folder, *options], check=True)
+        self.database = duckdb.connect()
+        generate(self.database, folder, events, rate)
         copies = "".join(f"COPY {kind} FROM '{kind}.jsonl';" for kind in KINDS)
         self.run((FOLDER / "sources.sql").read_text() + copies)
-        self.database = duckdb.connect()
-        for kind in KINDS:
-            self.database.read_json(str(folder / f"{kind}.jsonl")).to_table(kind)
 
     def run(self, script: str) -> float:
         """Runs a script, whose rows go to rows.jsonl, and returns the CPU seconds that it took."""
-        path = self.folder / "script.sql"
-        path.write_text(script)
-        before = os.times()
-        with (self.folder / "rows.jsonl").open("w") as rows:
-            options = ["--format=json", f"--data-dir={self.folder / 'data'}"]
-            subprocess.run([WASMILL, "run", path, *options], stdout=rows, check=True)
-        after = os.times()
-        return sum(after[2:4]) - sum(before[2:4])
+        return run(script, self.folder, f"--data-dir={self.folder / 'data'}").cpu_seconds
 
     def measure(self, query: str) -> tuple[float, int]:
         """Runs a query and checks it. Returns its CPU seconds, and how many rows its result has."""
@@ -53,21 +34,8 @@ class Auctions:
 
     def check(self, query: str, rows: Path) -> int:
         """Returns the number of `rows`, if they are the query's result."""
-        expected = self.database.sql((FOLDER / "expected" / f"{query}.sql").read_text())
-        columns = {n.upper(): str(t) for n, t in zip(expected.columns, expected.types, strict=True)}
-        actual = self.database.read_json(str(rows), columns=columns)
-        # DuckDB's `except_` keeps duplicates, so a row that is given twice shows too.
-        for fault, wrong in [
-            ("lacks", expected.except_(actual)),
-            ("has", actual.except_(expected)),
-        ]:
-            if rows_at_fault := wrong.fetchall():
-                first = rows_at_fault[0]
-                raise WrongResults(f"{query} {fault} {len(rows_at_fault):,} rows such as {first}")
-        [(count,)] = actual.count("*").fetchall()
-        if not count:
-            raise WrongResults(f"{query} has no rows to check; it needs more events")
-        return int(count)
+        expected = (FOLDER / "expected" / f"{query}.sql").read_text()
+        return check_file(query, self.database, expected, rows)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

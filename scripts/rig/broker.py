@@ -69,6 +69,13 @@ class Broker:
     def create_topic(self, name: str, partitions: int) -> None:
         self._admin.create_topics([NewTopic(name, partitions)])[name].result(TIMEOUT)
 
+    def topics(self) -> list[str]:
+        return list(self._admin.list_topics(timeout=TIMEOUT).topics)
+
+    def delete_topics(self, names: list[str]) -> None:
+        for deletion in self._admin.delete_topics(names).values():
+            deletion.result(TIMEOUT)
+
     def setting(self, topic: str, name: str) -> str:
         [answer] = self._admin.describe_configs(
             [ConfigResource(ResourceType.TOPIC, topic)]
@@ -97,10 +104,8 @@ class Broker:
 
     def read(self, topic: str) -> Iterator[Message]:
         """Yields every committed record of a topic, in order within each partition."""
-        partitions = self._partitions(topic)
-        unfinished = {each.partition for each in partitions}
-        with self._consumer("read_committed") as consumer:
-            consumer.assign(partitions)
+        unfinished = {each.partition for each in self._partitions(topic)}
+        with self.follow(topic) as consumer:
             while unfinished:
                 message = consumer.poll(TIMEOUT)
                 if message is None:
@@ -112,6 +117,13 @@ class Broker:
                     unfinished -= {message.partition()}
                 else:
                     raise KafkaException(error)
+
+    @contextmanager
+    def follow(self, topic: str) -> Iterator[Consumer]:
+        """Gives a consumer of a topic's committed records, from its start."""
+        with self._consumer("read_committed") as consumer:
+            consumer.assign(self._partitions(topic))
+            yield consumer
 
     def end_offsets(self, topic: str) -> dict[int, int]:
         """Returns the end of each partition, counting the records of open transactions."""

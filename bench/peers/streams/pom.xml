@@ -1,9 +1,9 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- The benchmark's query as a Kafka Streams program, and the generator of its input. -->
+<!-- The benchmark's workloads as Kafka Streams applications. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>wasmill</groupId>
-  <artifactId>peer</artifactId>
+  <artifactId>streams</artifactId>
   <version>0</version>
 
   <properties>
@@ -37,6 +37,10 @@
         <artifactId>maven-compiler-plugin</artifactId>
         <version>3.13.0</version>
         <configuration>
+          <compileSourceRoots>
+            <root>${basedir}/src/main/java</root>
+            <root>${basedir}/../shared</root>
+          </compileSourceRoots>
           <compilerArgs>
             <arg>-Xlint:all</arg>
           </compilerArgs>

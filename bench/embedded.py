@@ -1,0 +1,67 @@
+"""The sensors window with no broker: from a file beside Flink, and on two cores beside one."""
+
+import argparse
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import closing
+from statistics import median
+
+from bench import flink
+from bench.figure import Figure
+from bench.java import Java
+from bench.results import check_file
+from bench.script import run
+from bench.workload import Inputs, Size, Workload, scratch
+
+SENSORS = Workload("sensors")
+LOAD = "COPY readings FROM 'readings.jsonl';"
+SELECT = "SELECT * FROM sensors;"
+
+
+def file(arguments: argparse.Namespace) -> Iterator[Figure]:
+    with scratch() as folder, closing(Java("flink", folder)) as java:
+        inputs = Inputs(Size(arguments.records), folder)
+        output, expected = folder / "output", SENSORS.sql("expected")
+        job = flink.over_files(SENSORS, inputs, {"readings": inputs.file("readings")}, output)
+        peer = []
+        for _ in range(1 + arguments.runs):
+            with java.run(job) as meter:
+                java.expect("finished")
+                peer.append(meter.read().cpu_seconds)
+            check_file("Flink", inputs.database, expected, output / "part-*")
+            shutil.rmtree(output)
+        own = []
+        for _ in range(arguments.runs):
+            own.append(
+                run(SENSORS.sources() + SENSORS.sql("queries") + LOAD + SELECT, folder).cpu_seconds
+            )
+            check_file("wasmill", inputs.database, expected, folder / "rows.jsonl")
+    times = {"wasmill": median(own), "Flink": median(peer[1:])}
+    for engine, seconds in times.items():
+        yield Figure(
+            f"From a file: {engine}'s CPU time for a record",
+            seconds / arguments.records * 1e6,
+            "µs",
+        )
+    ratio = times["Flink"] / times["wasmill"]
+    yield Figure("From a file: records/CPU-second, to Flink's", ratio, "x", least=5)
+
+
+def cores(arguments: argparse.Namespace) -> Iterator[Figure]:
+    first, second, *_ = sorted(os.sched_getaffinity(0))
+    # Loading is quick here, and a short run would measure the start.
+    records = 5 * arguments.records
+    seconds: dict[int, list[float]] = {1: [], 2: []}
+    with scratch() as folder:
+        inputs, data = Inputs(Size(records), folder), f"--data-dir={folder / 'data'}"
+        inputs.file("readings")
+        run(SENSORS.sources() + LOAD, folder, data)
+        for pinned in [{first}, {first, second}] * arguments.runs:
+            script = f"SET 'wasmill.query.tasks' = '{len(pinned)}';" + SENSORS.sql("queries")
+            seconds[len(pinned)].append(run(script, folder, data, cores=pinned).seconds)
+            run(SELECT + "DROP TABLE sensors DELETE TOPIC;", folder, data)
+            check_file("wasmill", inputs.database, SENSORS.sql("expected"), folder / "rows.jsonl")
+    one, two = (records / median(each) for each in seconds.values())
+    yield Figure("Embedded topics: records a second on one core", one / 1e6, "M")
+    yield Figure("Embedded topics: on two cores, to one", two / one, "x", least=1.7)

@@ -1,0 +1,2 @@
+CREATE TABLE totals AS
+SELECT name, COUNT(*) AS clicks, SUM(amount) AS total FROM clicks GROUP BY name;

@@ -1,0 +1,2 @@
+INSERT INTO sink
+SELECT auction, bidder, price, date_time, extra FROM bid;

@@ -1,0 +1,2 @@
+INSERT INTO sink
+SELECT auction, price FROM bid WHERE auction % 123 = 0;
