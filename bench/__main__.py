@@ -26,7 +26,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="bench", description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter
     )
-    parser.add_argument("--only", choices=PARTS, help="run this part alone, as limits must be")
+    parser.add_argument("--only", choices=PARTS, help="run this part alone")
     parser.add_argument("--records", type=int, default=1_000_000, help="records in each run")
     parser.add_argument("--runs", type=int, default=3, help="runs to take the median of")
     throughput.add_arguments(parser)
@@ -60,16 +60,13 @@ PARTS: dict[str, Callable[[argparse.Namespace], bool]] = {
     "connectors": connectors,
     "limits": limits.limits,
 }
+# These take far longer than the rest, need other services, or have no target.
+ON_REQUEST = ["nexmark", "connectors", "limits"]
 
 
 def main() -> None:
     arguments = parse_arguments()
-    # The limits take far longer than the rest, and gigabytes of disk.
-    parts = (
-        [arguments.only]
-        if arguments.only
-        else ["throughput", "file", "latency", "growth", "cores", "functions", "formats"]
-    )
+    parts = [arguments.only] if arguments.only else [p for p in PARTS if p not in ON_REQUEST]
     try:
         met = [PARTS[part](arguments) for part in parts]
     except WrongResults as wrong:

@@ -13,8 +13,9 @@ from bench.results import check_topic
 from bench.workload import Workload, scratch
 from rig.broker import Broker
 
-# The inputs' times are old, and a window's output would be deleted as expired before its check.
-BROKER = {"log.retention.check.interval.ms": "86400000", "log.segment.delete.delay.ms": "0"}
+# The inputs' times are old, so either sweep would delete a window's output before its check.
+SWEEPS = ["log.retention.check.interval.ms", "log.cleaner.backoff.ms"]
+BROKER = dict.fromkeys(SWEEPS, "86400000") | {"log.segment.delete.delay.ms": "0"}
 
 
 class Outcome(NamedTuple):
