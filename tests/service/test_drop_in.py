@@ -130,6 +130,13 @@ def test_websockets(server):
         with pytest.raises(ConnectionClosedError, match="1003"):
             messages.recv(90)
 
+    add_trips(server, *[("x" * 100_000, fare) for fare in range(400)])
+    impatient = EARLIEST | {"wasmill.client.stall.timeout.ms": "200"}
+    with socket(server, PUSH, impatient, max_queue=1) as messages:
+        messages.recv(90)
+        eventually(lambda: push_queries(server), [])
+        assert "took no rows" in next(each for each in messages if "error" in each)
+
     with socket(server, PUSH) as messages:
         messages.recv(90)
         assert messages.ping().wait(90)

@@ -160,6 +160,13 @@ def test_variables_and_properties_last_for_one_request(server, client):
     assert shown["variables"] == [{"name": "CITY", "value": "Oslo"}]
     assert server.ksql("SHOW VARIABLES;")[0]["variables"] == []
 
+    server.ksql("CREATE STREAM copied AS SELECT * FROM trips;", query["properties"])
+    queries = server.ksql("SHOW QUERIES EXTENDED;")[0]["queryDescriptions"]
+    assert [(query["sinks"], query["overriddenProperties"]) for query in queries] == [
+        (["COPIED"], {"auto.offset.reset": "earliest"}),
+        (["FARES"], {}),
+    ]
+
 
 def test_a_request_waits_for_the_command_that_it_names(server):
     [done] = server.ksql("CREATE TYPE earlier AS INT;")
@@ -323,3 +330,20 @@ def test_a_connection_past_the_limit_is_told_so(server):
         assert [other.get("/info").status_code for other in others] == [200] * 3
         assert code(surplus.get("/info")) == 42900
     eventually(lambda: server.pull("SELECT * FROM fares;"), [])
+
+
+def test_a_client_that_sends_too_much_or_too_slowly_is_not_kept(server):
+    url, head = httpx.URL(server.url), "POST /ksql HTTP/1.1\r\ncontent-length: 9\r\n"
+    answers = {
+        f"{head}\r\n{{": b"HTTP/1.1 408",
+        f"GET /{'a' * 70_000} HTTP/1.1\r\n\r\n": b"HTTP/1.1 414",
+        "": b"",
+    }
+    with ExitStack() as stack:
+        wires = [
+            stack.enter_context(socket.create_connection((url.host, url.port), timeout=90))
+            for _ in answers
+        ]
+        for wire, request in zip(wires, answers, strict=True):
+            wire.sendall(request.encode())
+        assert [wire.recv(12) for wire in wires] == list(answers.values())

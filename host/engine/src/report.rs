@@ -30,6 +30,8 @@ pub enum Report {
     Descriptions(Vec<Description>),
     /// `SHOW QUERIES`.
     Queries(Vec<QueryInfo>),
+    /// `SHOW QUERIES EXTENDED`.
+    QueryDescriptions(Vec<QueryInfo>),
     /// `EXPLAIN`.
     Query(Box<QueryInfo>),
     /// `SHOW FUNCTIONS`.
@@ -120,14 +122,16 @@ pub struct QueryInfo {
     pub fields: Vec<Field>,
     /// Its operations, one to a line.
     pub plan: String,
+    /// Those of wasmill's properties that were set when it was made.
+    pub properties: BTreeMap<String, String>,
 }
 
 impl QueryInfo {
     /// A push query that a client has open.
     pub fn of_push(id: String, statement: String) -> Self {
-        let (tasks, sources, sink, fields, plan) = Default::default();
+        let (tasks, sources, sink, fields, plan, properties) = Default::default();
         let state = QueryState::Running;
-        Self { id, statement, state, is_push: true, tasks, sources, sink, fields, plan }
+        Self { id, statement, state, is_push: true, tasks, sources, sink, fields, plan, properties }
     }
 }
 

@@ -26,6 +26,9 @@ pub(crate) fn of(report: Report, statement: &str) -> Option<Value> {
             ("source_descriptions", json!({"sourceDescriptions": all(&sources, description)}))
         }
         Report::Queries(queries) => ("queries", json!({"queries": all(&queries, running_query)})),
+        Report::QueryDescriptions(queries) => {
+            ("query_descriptions", json!({"queryDescriptions": all(&queries, query_description)}))
+        }
         Report::Query(query) => {
             ("queryDescription", json!({"queryDescription": query_description(&query)}))
         }
@@ -215,6 +218,10 @@ fn tasks(query: &QueryInfo) -> Value {
     query.tasks.iter().enumerate().map(task).collect()
 }
 
+fn query_type(query: &QueryInfo) -> &'static str {
+    if query.is_push { "PUSH" } else { "PERSISTENT" }
+}
+
 fn running_query(query: &QueryInfo) -> Value {
     json!({
         "id": query.id,
@@ -223,7 +230,7 @@ fn running_query(query: &QueryInfo) -> Value {
         "sinkKafkaTopics": all(query.sink.as_slice(), |sink| sink.topic.as_str().into()),
         "statusCount": {query.state.name(): 1},
         "state": query.state.name(),
-        "queryType": if query.is_push { "PUSH" } else { "PERSISTENT" },
+        "queryType": query_type(query),
         "queryErrors": errors(query),
         "tasks": tasks(query),
     })
@@ -238,7 +245,8 @@ fn query_description(query: &QueryInfo) -> Value {
         "sinks": all(query.sink.as_slice(), |sink| sink.name.as_str().into()),
         "executionPlan": query.plan,
         "topology": query.plan,
-        "overriddenProperties": {},
+        "overriddenProperties": query.properties,
+        "queryType": query_type(query),
         "state": query.state.name(),
         "queryErrors": errors(query),
         "tasks": tasks(query),

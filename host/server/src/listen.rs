@@ -122,7 +122,7 @@ async fn greet(
             Err(error) => tracing::debug!(client = %connection.client, "TLS failed: {error}"),
         },
         None => {
-            timeout(GREETING_WAIT, stream.readable()).await??;
+            timeout(GREETING_WAIT, stream.peek(&mut [0])).await??;
             converse(stream, server, connection).await;
         }
     }

@@ -78,7 +78,7 @@ fn listings(report: &Report) -> Vec<Listing> {
         Report::Descriptions(sources) => {
             sources.iter().flat_map(|source| description(source, true)).collect()
         }
-        Report::Queries(queries) => {
+        Report::Queries(queries) | Report::QueryDescriptions(queries) => {
             vec![listing(["ID", "STATE", "SINK", "STATEMENT"], queries, |query| {
                 [query.id.clone(), state(query), sink(query), query.statement.clone()]
             })]

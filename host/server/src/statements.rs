@@ -104,7 +104,7 @@ fn execute(
     }
     caller.require(Need::of(&statement.kind))?;
     let mut report = server.engine.execute(session, statement)?;
-    if let Report::Queries(queries) = &mut report {
+    if let Report::Queries(queries) | Report::QueryDescriptions(queries) = &mut report {
         queries.extend(server.open_queries.push_queries());
     }
     Ok(report)

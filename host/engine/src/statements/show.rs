@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use wasmill_plan::{Plan, Planner, Source, SourceKind};
+use wasmill_plan::{Plan, Planner, Settings, Source, SourceKind};
 use wasmill_sql::ast::{Name, Statement, StatementKind, Subject};
 
 use super::State;
@@ -31,6 +31,7 @@ impl Engine {
             Subject::Sources(kind) => {
                 Report::Sources(kind, sources(&state, kind).cloned().collect())
             }
+            Subject::Queries if extended => Report::QueryDescriptions(self.queries()),
             Subject::Queries => Report::Queries(self.queries()),
             Subject::Functions => {
                 let declared = state
@@ -180,12 +181,15 @@ fn unstarted(plan: &Plan, statement: &str) -> QueryInfo {
         sink: None,
         fields: Vec::new(),
         plan: plan.to_string(),
+        properties: BTreeMap::new(),
     }
 }
 
 fn defined(Definition { job, statement, sink, .. }: &Definition) -> QueryInfo {
     let fields = sink.as_ref().unwrap_or(&job.plan.inputs[0].source).schema.fields();
-    QueryInfo { sink: sink.clone(), fields, ..unstarted(&job.plan, statement) }
+    let mut properties = job.settings.values().clone();
+    properties.retain(|name, _| Settings::is_known(name));
+    QueryInfo { sink: sink.clone(), fields, properties, ..unstarted(&job.plan, statement) }
 }
 
 fn info(query: &Arc<Query>) -> QueryInfo {

@@ -83,7 +83,6 @@ impl<'a> Need<'a> {
             | Kind::Print { .. }
             | Kind::Show { .. }
             | Kind::ShowPackages { .. }
-            | Kind::Connector(ConnectorStatement::Show(_) | ConnectorStatement::Describe(_))
             | Kind::Describe { .. }
             | Kind::DescribeAll { .. }
             | Kind::DescribeFunction(_)
@@ -108,7 +107,10 @@ impl<'a> Need<'a> {
                 | PackageStatement::Upgrade { package, .. }
                 | PackageStatement::Drop { package, .. },
             ) => package.text.split_once('/').map_or(Self::Manage, |(team, _)| Self::Team(team)),
-            _ => Self::Manage,
+            Kind::Package(PackageStatement::Trust { .. } | PackageStatement::Untrust { .. })
+            | Kind::CreateFunction(_)
+            | Kind::DropFunction { .. }
+            | Kind::Connector(_) => Self::Manage,
         }
     }
 }
