@@ -19,6 +19,7 @@ import org.apache.kafka.streams.kstream.Produced;
 import org.apache.kafka.streams.kstream.StreamJoined;
 import org.apache.kafka.streams.kstream.TimeWindows;
 import org.apache.kafka.streams.kstream.WindowedSerdes;
+import org.apache.kafka.streams.state.BuiltInDslStoreSuppliers;
 
 /** The queries of bench/examples, whose records have the keys and values that wasmill's have. */
 record Topologies(StreamsBuilder builder, String output) {
@@ -112,11 +113,14 @@ record Topologies(StreamsBuilder builder, String output) {
 
     private void shipped() {
         var within = JoinWindows.ofTimeDifferenceAndGrace(Duration.ofMinutes(1), Duration.ofSeconds(1));
+        // A window store in memory would look at every millisecond of the minute for each record.
+        var stores = StreamJoined.with(TEXT, ByteArray(), ByteArray())
+                .withDslStoreSuppliers(BuiltInDslStoreSuppliers.ROCKS_DB);
         stream("orders")
                 .join(stream("shipments"), (json, shipment) -> {
                     var order = Json.read(json, "customer", "total");
                     return Json.write("CUSTOMER", order[0], "TOTAL", order[1], "DEPOT", Json.read(shipment, "depot")[0]);
-                }, within.before(Duration.ZERO), StreamJoined.with(TEXT, ByteArray(), ByteArray()))
+                }, within.before(Duration.ZERO), stores)
                 .to(output, BY_TEXT);
     }
 }
