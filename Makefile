@@ -32,7 +32,7 @@ chaos: build
 
 # For the options: make bench ARGS=--help. Some parts need no Java: ARGS='--only functions'
 bench: build
-	@scripts/install python $(if $(filter formats functions nexmark connectors,$(ARGS)),,kafka peers)
+	@scripts/install python $(if $(filter formats functions nexmark server connectors,$(ARGS)),,kafka peers)
 	@$(if $(filter connectors,$(ARGS)),scripts/install postgres opensearch)
 	$(with_env) $(wasmill) build examples/sensors/rule --out examples/sensors/rule.wasm
 	PYTHONPATH=scripts "$(venv)/python" -m bench $(ARGS)

@@ -16,7 +16,7 @@ from bench.growth import growth
 from bench.latency import latency
 from bench.nexmark import suite
 from bench.workload import WrongResults
-from rig.machine import WASMILL
+from rig.machine import BUILT, WASMILL
 
 # Fewer records may take less CPU time than the kernel's clock can show.
 FEWEST_RECORDS = 100_000
@@ -44,7 +44,7 @@ def program(part: str, *arguments: Path) -> bool:
     """Prints the table of a part that is in Rust, and returns whether its targets are met."""
     sys.stdout.flush()
     # It is built from bench/PART, into the folder that the binary's link leads to.
-    path = WASMILL.resolve().with_name(f"bench-{part}")
+    path = BUILT.resolve().with_name(f"bench-{part}")
     return subprocess.run([path, *arguments], check=False).returncode == 0
 
 
@@ -58,6 +58,7 @@ PARTS: dict[str, Callable[[argparse.Namespace], bool]] = {
     "formats": lambda _: program("formats"),
     "nexmark": suite.nexmark,
     "connectors": connectors,
+    "server": lambda _: program("server", WASMILL),
     "limits": limits.limits,
 }
 # These take far longer than the rest, need other services, or have no target.

@@ -7,7 +7,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "wasmill"
-WASMILL = Path(os.environ.get("WASMILL_BIN") or ROOT / "target/release/wasmill").absolute()
+BUILT = ROOT / "target/release/wasmill"
+WASMILL = Path(os.environ.get("WASMILL_BIN") or BUILT).absolute()
 
 
 def free_ports(count: int) -> list[int]:
