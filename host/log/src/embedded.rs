@@ -3,10 +3,12 @@
 //! A topic has one partition. Its records are stored in batches, each under the topic's id and the
 //! offset after its last record.
 
+mod tail;
+
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::task::Waker;
 
 use parking_lot::{Mutex, RwLock};
@@ -14,6 +16,7 @@ use wasmill_state::{Database, Family, Store, Writes, after};
 use wasmill_types::row::fixed;
 use wasmill_types::{Damaged, Records};
 
+use self::tail::Tail;
 use crate::{
     Error, Fetched, Identity, Log, NewTopic, Partition, Purpose, READ_BYTES, READ_RECORDS, Reader,
     Restored, Sink, Topic, Writer,
@@ -36,13 +39,22 @@ struct Entry {
     deleted: AtomicBool,
     /// Held from choosing offsets until their records are written.
     appending: Mutex<()>,
+    waiting: Mutex<Group>,
+    tail: RwLock<Tail>,
     readers: Mutex<Vec<Weak<Waker>>>,
+}
+
+/// The appends that have come since the last write began. They share the next, and its sync.
+#[derive(Default)]
+struct Group {
+    batches: Vec<Records>,
+    outcome: Arc<OnceLock<Result<(), Arc<Error>>>>,
 }
 
 impl Entry {
     fn new(name: String, id: u64, end: i64) -> Arc<Self> {
-        let (deleted, appending, readers) = Default::default();
-        Arc::new(Self { name, id, end: end.into(), deleted, appending, readers })
+        let (deleted, appending, waiting, tail, readers) = Default::default();
+        Arc::new(Self { name, id, end: end.into(), deleted, appending, waiting, tail, readers })
     }
 
     /// The end offset, unless the topic has been deleted.
@@ -64,6 +76,28 @@ impl Entry {
             &[TOPIC_PREFIX, self.name.as_bytes()].concat(),
             value.as_deref(),
         );
+    }
+
+    /// One record or more from the offset `next`, which is before `end`.
+    fn read_stored(&self, database: &Database, next: i64, end: i64) -> Result<Records, Error> {
+        let (mut records, mut outcome) = (Records::default(), Ok(()));
+        let (from, to) = (self.batch_key(next + 1), self.batch_key(end + 1));
+        database.scan(Family::Topics, &from, &to, |_, batch| {
+            outcome = records.extend_from_bytes(batch);
+            let full = records.len() >= READ_RECORDS || records.as_bytes().len() >= READ_BYTES;
+            if full || outcome.is_err() {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            }
+        })?;
+        outcome?;
+        // The id of a deleted topic can be given to a new one.
+        self.end()?;
+        if records.iter().next().ok_or(Damaged)?.offset < next {
+            records = records.iter().filter(|record| record.offset >= next).collect();
+        }
+        Ok(records)
     }
 
     fn wake_readers(&self) {
@@ -97,32 +131,39 @@ impl Embedded {
     }
 
     /// Adds batches to their topics in one durable write with `writes`.
-    fn commit(
-        &self,
-        batches: BTreeMap<String, Vec<Records>>,
-        mut writes: Writes,
-    ) -> Result<(), Error> {
+    fn commit(&self, batches: BTreeMap<String, Vec<Records>>, writes: Writes) -> Result<(), Error> {
         // Topics are locked in the order of their names, so two commits cannot wait for each other.
         let topics = batches.keys().map(|name| self.entry(name)).collect::<Result<Vec<_>, _>>()?;
         let _appending: Vec<_> = topics.iter().map(|topic| topic.appending.lock()).collect();
-        let mut ends = Vec::new();
-        for (topic, batches) in topics.iter().zip(batches.into_values()) {
-            let mut end = topic.end()?;
-            for mut batch in batches.into_iter().filter(|batch| !batch.is_empty()) {
-                batch.number_from(end);
-                end += batch.len() as i64;
-                writes.set(Family::Topics, &topic.batch_key(end), Some(batch.as_bytes()));
-            }
-            topic.write_metadata(Some(end), &mut writes);
-            ends.push(end);
-        }
-        writes.apply_durably()?;
-        for (topic, end) in topics.iter().zip(ends) {
-            topic.end.store(end, Ordering::Release);
-            topic.wake_readers();
-        }
-        Ok(())
+        write(topics.iter().map(Arc::as_ref).zip(batches.into_values()), writes)
     }
+}
+
+/// Adds batches to topics whose locks are held, in one durable write with `writes`.
+fn write<'a>(
+    additions: impl IntoIterator<Item = (&'a Entry, Vec<Records>)>,
+    mut writes: Writes,
+) -> Result<(), Error> {
+    let mut written = Vec::new();
+    for (topic, batches) in additions {
+        let (mut end, mut numbered) = (topic.end()?, Vec::new());
+        for mut batch in batches.into_iter().filter(|batch| !batch.is_empty()) {
+            let first = end;
+            batch.number_from(first);
+            end += batch.len() as i64;
+            writes.set(Family::Topics, &topic.batch_key(end), Some(batch.as_bytes()));
+            numbered.push((first, batch));
+        }
+        topic.write_metadata(Some(end), &mut writes);
+        written.push((topic, numbered, end));
+    }
+    writes.apply_durably()?;
+    for (topic, numbered, end) in written {
+        numbered.into_iter().for_each(|(first, batch)| topic.tail.write().push(first, batch));
+        topic.end.store(end, Ordering::Release);
+        topic.wake_readers();
+    }
+    Ok(())
 }
 
 impl Log for Embedded {
@@ -206,7 +247,19 @@ impl Log for Embedded {
     }
 
     fn append(&self, topic: &str, records: Records) -> Result<(), Error> {
-        self.commit([(topic.to_owned(), vec![records])].into(), self.database.writes())
+        let topic = self.entry(topic)?;
+        let outcome = {
+            let mut group = topic.waiting.lock();
+            group.batches.push(records);
+            group.outcome.clone()
+        };
+        // The first of the group to get here writes for all, and the others wait for it.
+        let outcome = outcome.get_or_init(|| {
+            let _appending = topic.appending.lock();
+            let Group { batches, .. } = std::mem::take(&mut *topic.waiting.lock());
+            Ok(write([(&*topic, batches)], self.database.writes())?)
+        });
+        Ok(outcome.clone()?)
     }
 
     fn reader(
@@ -253,23 +306,8 @@ impl Reader for EmbeddedReader {
         let end = topic.end()?;
         let mut records = Records::default();
         if *next < end {
-            let mut outcome = Ok(());
-            let (from, to) = (topic.batch_key(*next + 1), topic.batch_key(end + 1));
-            self.database.scan(Family::Topics, &from, &to, |_, batch| {
-                outcome = records.extend_from_bytes(batch);
-                let full = records.len() >= READ_RECORDS || records.as_bytes().len() >= READ_BYTES;
-                if full || outcome.is_err() {
-                    ControlFlow::Break(())
-                } else {
-                    ControlFlow::Continue(())
-                }
-            })?;
-            outcome?;
-            // The id of a deleted topic can be given to a new one.
-            topic.end()?;
-            if records.iter().next().ok_or(Damaged)?.offset < *next {
-                records = records.iter().filter(|record| record.offset >= *next).collect();
-            }
+            let recent = topic.tail.read().read(*next, end)?;
+            records = recent.map_or_else(|| topic.read_stored(&self.database, *next, end), Ok)?;
             *next += records.len() as i64;
         }
         Ok(Fetched { records, next: *next, at_end: *next == end })
@@ -345,5 +383,53 @@ mod tests {
         log.create_topic(NewTopic { name: "t", ..NewTopic::default() }).unwrap();
         log.append("t", records("z")).unwrap();
         assert_eq!(read(&log, 0).unwrap(), [(0, 'z')]);
+    }
+
+    fn with_topic() -> (Embedded, Arc<Database>) {
+        let database = Database::temporary(&wasmill_state::Budget::new(0)).unwrap();
+        let log = Embedded::open(database.clone()).unwrap();
+        log.create_topic(NewTopic { name: "t", ..NewTopic::default() }).unwrap();
+        (log, database)
+    }
+
+    #[test]
+    fn the_records_in_memory_are_those_in_the_database() {
+        let (log, database) = with_topic();
+        let mut starts = vec![0];
+        for batch in ["ab", "c", &"d".repeat(3000), "ef", &"g".repeat(1500), &"h".repeat(900), "i"]
+        {
+            log.append("t", records(batch)).unwrap();
+            let stored = Embedded::open(database.clone()).unwrap();
+            for offset in starts.iter().flat_map(|&start| [start, start + 1]) {
+                // A read may stop early, where the other goes on.
+                let [live, stored] = [&log, &stored].map(|log| read(log, offset).unwrap());
+                assert_eq!(live.is_empty(), stored.is_empty());
+                assert!(live.starts_with(&stored), "from {offset}");
+            }
+            starts.push(starts[starts.len() - 1] + batch.len() as i64);
+        }
+    }
+
+    #[test]
+    fn appends_that_share_a_write_all_wait_for_it_and_all_hear_of_its_failure() {
+        for fails in [false, true] {
+            let (log, _) = with_topic();
+            let topic = log.entry("t").unwrap();
+            std::thread::scope(|scope| {
+                let (log, earlier_write) = (&log, topic.appending.lock());
+                let appends = ["a", "b", "c"].map(|v| scope.spawn(|| log.append("t", records(v))));
+                while topic.waiting.lock().batches.len() < appends.len() {
+                    std::thread::yield_now();
+                }
+                assert!(appends.iter().all(|append| !append.is_finished()));
+                topic.deleted.store(fails, Ordering::Release);
+                drop(earlier_write);
+                assert_eq!(appends.map(|append| append.join().unwrap().is_err()), [fails; 3]);
+            });
+            topic.deleted.store(false, Ordering::Release);
+            let mut values = Vec::from_iter(read(&log, 0).unwrap().into_iter().map(|(_, v)| v));
+            values.sort();
+            assert_eq!(String::from_iter(values), if fails { "" } else { "abc" });
+        }
     }
 }

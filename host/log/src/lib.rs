@@ -237,6 +237,9 @@ pub enum Error {
     /// Stored bytes are not what wasmill writes.
     #[error(transparent)]
     Damaged(#[from] wasmill_types::Damaged),
+    /// A write that several appends shared failed.
+    #[error(transparent)]
+    Shared(#[from] Arc<Self>),
 }
 
 impl Error {
