@@ -63,6 +63,8 @@ impl From<Misconduct> for Failure {
 pub(crate) struct Guest {
     store: Store<Host>,
     memory: Memory,
+    /// The size that the memory began with.
+    first_bytes: usize,
     /// The address of three words: the current row, and the address and length of a panic's text.
     status: usize,
     /// What is left for the calls around `run`, in the present request.
@@ -104,8 +106,10 @@ impl Guest {
         let instance = code.instantiate(&mut store)?;
         let status = instance.get_typed_func::<(), u32>(&mut store, STATUS)?;
         let bind = instance.get_typed_func(&mut store, export)?;
+        let memory = instance.get_memory(&mut store, MEMORY).expect("checked on compiling");
         let mut guest = Self {
-            memory: instance.get_memory(&mut store, MEMORY).expect("checked on compiling"),
+            memory,
+            first_bytes: memory.data_size(&store),
             status: 0,
             transfer_fuel: 0,
             reserve: instance.get_typed_func(&mut store, RESERVE)?,
@@ -177,6 +181,11 @@ impl Guest {
         let left = self.store.get_fuel()?;
         self.store.data().account.burn(fuel.saturating_sub(left));
         Ok((results?, left))
+    }
+
+    /// By how many bytes its memory has grown.
+    pub fn growth(&self) -> usize {
+        self.memory.data_size(&self.store) - self.first_bytes
     }
 
     fn limits(&self) -> Limits {

@@ -17,6 +17,7 @@ mod request;
 mod runner;
 mod scalar;
 mod shape;
+mod spares;
 mod steps;
 pub mod toolchain;
 mod usage;
@@ -39,6 +40,7 @@ pub use crate::module::{MAX_MODULE_BYTES, Module};
 use crate::runner::Runner;
 pub use crate::scalar::{ScalarInstance, TableInstance};
 pub use crate::shape::Bound;
+use crate::spares::Spares;
 pub use crate::steps::Steps;
 use crate::usage::Account;
 pub use crate::usage::Usage;
@@ -60,6 +62,7 @@ struct Shared {
     builtins: Functions,
     modules: Mutex<BTreeMap<Digest, Arc<Module>>>,
     accounts: Mutex<BTreeMap<(String, Digest), Arc<Account>>>,
+    spares: Arc<Spares>,
 }
 
 impl Sandbox {
@@ -79,8 +82,8 @@ impl Sandbox {
             }
             modules.insert(module.digest(), Arc::new(module));
         }
-        let shared =
-            Shared { linker, builtins, modules: modules.into(), accounts: Mutex::default() };
+        let (accounts, spares) = Default::default();
+        let shared = Shared { linker, builtins, modules: modules.into(), accounts, spares };
         Ok(Self { shared: shared.into(), deadline: Deadline::default() })
     }
 
@@ -92,6 +95,11 @@ impl Sandbox {
     /// The built-in functions. Their modules are compiled when they are first called.
     pub fn builtins(&self) -> Functions {
         self.shared.builtins.clone()
+    }
+
+    /// Whether this is one of [`builtins`](Self::builtins), rather than a user's of the same name.
+    pub fn is_builtin(&self, function: &Arc<Function>) -> bool {
+        self.shared.builtins.get(&function.name).is_some_and(|own| Arc::ptr_eq(own, function))
     }
 
     /// Checks a module, compiles it and remembers it. None of its code runs.
@@ -152,7 +160,8 @@ impl Sandbox {
         let digest = call.function.module;
         let module = self.module(&digest).ok_or(Error::NotLoaded(digest))?;
         let (code, account) = (module.code(&self.shared.linker)?, self.account(&call.function));
-        Runner::new(code, account, self.deadline.clone(), call.clone(), output)
+        let spares = self.is_builtin(&call.function).then(|| self.shared.spares.clone());
+        Runner::new(code, account, spares, self.deadline.clone(), call.clone(), output)
     }
 }
 

@@ -23,6 +23,7 @@ use crate::guest::{Cause, Failure, Guest, Trap};
 use crate::host::Host;
 use crate::reply::Reply;
 use crate::request::Request;
+use crate::spares::{Purpose, Spares};
 use crate::usage::Account;
 use crate::{Deadline, Error, Misconduct};
 
@@ -41,6 +42,8 @@ pub(crate) enum Attempt<T> {
 pub(crate) struct Runner {
     code: InstancePre<Host>,
     account: Arc<Account>,
+    /// Where its instance may come from and go to, if the function is built in.
+    spares: Option<Arc<Spares>>,
     deadline: Deadline,
     call: Call,
     /// The type of the column that the function returns.
@@ -61,6 +64,7 @@ impl Runner {
     pub fn new(
         code: InstancePre<Host>,
         account: Arc<Account>,
+        spares: Option<Arc<Spares>>,
         deadline: Deadline,
         call: Call,
         output: SqlType,
@@ -69,6 +73,7 @@ impl Runner {
         let mut runner = Self {
             code,
             account,
+            spares,
             deadline,
             call,
             output,
@@ -79,8 +84,14 @@ impl Runner {
             traps_in_a_row: 0,
             reply_bytes: 0,
         };
-        runner.guest = Some(runner.start().inspect_err(|_| runner.account.fail(1))?);
+        let spare = runner.spares.as_ref().and_then(|spares| spares.take(&runner.purpose()));
+        let guest = spare.map_or_else(|| runner.start(), Ok);
+        runner.guest = Some(guest.inspect_err(|_| runner.account.fail(1))?);
         Ok(runner)
+    }
+
+    fn purpose(&self) -> Purpose {
+        Purpose::new(&self.call, &self.binding)
     }
 
     fn start(&self) -> Result<Guest, Error> {
@@ -217,6 +228,14 @@ impl Runner {
 
     pub fn fatal(&self, cause: Misconduct) -> Error {
         Error::Function { function: self.call.function.name.clone(), cause }
+    }
+}
+
+impl Drop for Runner {
+    fn drop(&mut self) {
+        if let Some((guest, spares)) = self.guest.take().zip(self.spares.as_ref()) {
+            spares.keep(self.purpose(), guest);
+        }
     }
 }
 
