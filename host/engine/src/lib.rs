@@ -28,7 +28,7 @@ use std::sync::atomic::{AtomicBool, AtomicI64};
 
 pub use capture::{Capture, CaptureRange, Sample, SampleHeader, SampleWindow};
 pub use cluster::{ClusterConfig, ROWS_PATH};
-pub use cursor::{Cursor, Turn};
+pub use cursor::{BRIEF_STATEMENT_BYTES, Cursor, Turn};
 pub use error::Error;
 pub use function_info::{FunctionInfo, OverloadInfo};
 pub use monitor::{Health, Outcome, Reach, ServerInfo, TaskFigures};

@@ -87,3 +87,35 @@ fn a_state_that_outgrows_its_memory_stops_its_query_and_rejects_no_row() {
     assert!(cause.contains("is too large for its MEMORY limit of 4194304"), "{cause}");
     assert_eq!(engine.processing_log_len().unwrap(), 0);
 }
+
+#[test]
+fn nothing_that_could_take_long_passes_for_brief() {
+    let engine = engine(&[("obey", "FUEL = 1000000")]);
+    execute(&engine, "CREATE TABLE totals AS SELECT text, COUNT(*) AS n FROM orders GROUP BY text");
+    let declared = "(k STRING PRIMARY KEY, v STRING) WITH (KAFKA_TOPIC='in', FORMAT='KAFKA')";
+    execute(&engine, &format!("CREATE TABLE unkept {declared}"));
+    let is_brief = |sql: &str| {
+        let (session, statement) = (engine.session(), wasmill_sql::parse(sql).unwrap());
+        let looked_up = engine.look_up(&session, &statement);
+        let Report::Rows(cursor) = execute(&engine, sql) else { panic!() };
+        looked_up.unwrap_or(*cursor).is_brief()
+    };
+    let many = Vec::from_iter((0..100).map(|n| format!("'{n}'"))).join(", ");
+    for (sql, expected) in [
+        ("SELECT n + 1 FROM totals WHERE text IN ('a', 'b')", true),
+        (&format!("SELECT * FROM totals WHERE text IN ({many})"), false),
+        ("SELECT * FROM totals WHERE n = 1", false),
+        // The second time, the first has left an instance.
+        ("SELECT ABS(n) FROM totals WHERE text = 'a'", false),
+        ("SELECT ABS(n) FROM totals WHERE text = 'a'", true),
+        ("SELECT obey(text) FROM totals WHERE text = 'a'", false),
+        ("SELECT obey(text) FROM totals WHERE text = 'a'", false),
+        ("SELECT TRANSFORM(ARRAY[n], x => x + 1) FROM totals WHERE text = 'a'", false),
+        ("SELECT * FROM unkept WHERE k = 'a'", false),
+        ("SELECT * FROM orders", false),
+        ("SELECT text, COUNT(*) FROM orders GROUP BY text EMIT CHANGES", true),
+        ("SELECT * FROM orders WHERE obey(text) = 1 EMIT CHANGES", false),
+    ] {
+        assert_eq!(is_brief(sql), expected, "{sql}");
+    }
+}

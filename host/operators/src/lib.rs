@@ -25,7 +25,7 @@ mod undo;
 pub use lookup::{Page, Ranges};
 pub use operator::{Operator, PROGRESS, RESULTS, Rejection, Stage, Step, build};
 pub use results::tombstones;
-pub use source::Source;
+pub use source::{Source, narrow};
 use wasmill_state::{Space, Store, after};
 use wasmill_types::row::{Packed, fixed};
 use wasmill_types::{ArrayRef, Batch, ColumnView, Damaged, Origin};

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use wasmill_plan::KeyRange;
 use wasmill_sandbox::Sandbox;
-use wasmill_state::{Database, Owner, after};
+use wasmill_state::{Database, Family, Owner, after};
 use wasmill_types::row::{self, decode_i64, decode_sized, encode_sized};
 use wasmill_types::{Batch, ColumnBuilder, ColumnView, Damaged, Origin, Schema, Stamp};
 
@@ -18,7 +18,7 @@ const PAGE_ROWS: usize = 4096;
 const PAGE_BYTES: usize = 1 << 20;
 
 /// Ranges of stored keys, in order. Each is its first key and the key after its last, which is
-/// empty for no bound, both with their lengths.
+/// empty for no bound, both with their lengths. A range of one key has that key twice.
 #[derive(Clone, Debug, Default)]
 pub struct Ranges(pub Vec<u8>);
 
@@ -39,24 +39,27 @@ impl Ranges {
             let prefix = encode(&[], &range.equal)?;
             let (from, last) =
                 (encode(&prefix, range.low.as_slice())?, encode(&prefix, range.high.as_slice())?);
-            bounds.push((from, after(&last)));
+            bounds.push((from, after(&last), range.is_one_key));
         }
 
         bounds.sort();
-        let mut merged = Vec::<(Vec<u8>, Vec<u8>)>::new();
-        for (from, to) in bounds.into_iter().filter(|(from, to)| to.is_empty() || from < to) {
+        let mut merged = Vec::<(Vec<u8>, Vec<u8>, bool)>::new();
+        bounds.retain(|(from, to, _)| to.is_empty() || from < to);
+        for (from, to, is_one_key) in bounds {
             match merged.last_mut() {
-                Some((_, end)) if end.is_empty() => {}
-                Some((_, end)) if from <= *end => {
+                Some((_, end, _)) if end.is_empty() => {}
+                Some((_, end, is_one_key)) if from <= *end => {
                     if to.is_empty() || to > *end {
-                        *end = to;
+                        (*end, *is_one_key) = (to, false);
                     }
                 }
-                _ => merged.push((from, to)),
+                _ => merged.push((from, to, is_one_key)),
             }
         }
         let mut bytes = Vec::new();
-        merged.iter().for_each(|(from, to)| encode_pair(from, to, &mut bytes));
+        for (from, to, is_one_key) in &merged {
+            encode_pair(from, if *is_one_key { from } else { to }, &mut bytes);
+        }
         Ok(Self(bytes))
     }
 }
@@ -76,7 +79,7 @@ impl Page {
         let (mut page, mut count, mut ranges) = (Self::default(), 0, ranges.0.as_slice());
         while !ranges.is_empty() && page.rest.0.is_empty() {
             let (from, to) = (decode_sized(&mut ranges)?, decode_sized(&mut ranges)?);
-            database.scan_space((owner, RESULTS), from, to, |key, value| {
+            let mut visit = |key: &[u8], value: &[u8]| {
                 if count == PAGE_ROWS || page.rows.len() >= PAGE_BYTES {
                     encode_pair(key, to, &mut page.rest.0);
                     return ControlFlow::Break(());
@@ -84,7 +87,15 @@ impl Page {
                 count += 1;
                 encode_pair(key, value, &mut page.rows);
                 ControlFlow::Continue(())
-            })?;
+            };
+            // A scan seeks in every level of the database, where this skips most by their filters.
+            if from != to || to.is_empty() {
+                database.scan_space((owner, RESULTS), from, to, visit)?;
+            } else if let Some(value) =
+                database.get(Family::State, &owner.key(&[&[RESULTS.0], from]))?
+            {
+                let _ = visit(from, &value);
+            }
         }
         page.rest.0.extend(ranges);
         Ok(page)

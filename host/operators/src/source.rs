@@ -87,7 +87,7 @@ impl Source {
             partition_time = partition_time.max(stamp.time);
             stamp.partition_time = partition_time;
         }
-        Ok(self.with_pseudocolumns(batch))
+        Ok(with_pseudocolumns(&self.input, batch))
     }
 
     fn unusable(&self, batch: &Batch) -> Vec<RowError> {
@@ -104,30 +104,27 @@ impl Source {
         };
         batch.stamps.iter().enumerate().filter_map(fault).collect()
     }
+}
 
-    /// The query's view of rows that have a column for each of the schema's fields.
-    pub fn narrow(&self, Batch { columns, stamps }: Batch) -> Batch {
-        let columns = self.input.columns.iter().map(|&at| columns[at].clone()).collect();
-        self.with_pseudocolumns(Batch { columns, stamps })
-    }
+/// The query's view of rows that have a column for each of the schema's fields.
+pub fn narrow(input: &Input, Batch { columns, stamps }: Batch) -> Batch {
+    let columns = input.columns.iter().map(|&at| columns[at].clone()).collect();
+    with_pseudocolumns(input, Batch { columns, stamps })
+}
 
-    fn with_pseudocolumns(&self, mut batch: Batch) -> Batch {
-        // In ksqlDB they are part of a row's value, so a row without one has none.
-        let stamps =
-            || batch.stamps.iter().map(|stamp| Some(stamp).filter(|stamp| stamp.has_value()));
-        batch.columns.extend(self.input.pseudocolumns.iter().map(|column| -> ArrayRef {
-            match column {
-                Pseudocolumn::Time => {
-                    Arc::new(Int64Array::from_iter(stamps().map(|s| Some(s?.time))))
-                }
-                Pseudocolumn::Offset => {
-                    Arc::new(Int64Array::from_iter(stamps().map(|s| Some(s?.origin.offset))))
-                }
-                Pseudocolumn::Partition => {
-                    Arc::new(Int32Array::from_iter(stamps().map(|s| Some(s?.origin.partition))))
-                }
+fn with_pseudocolumns(input: &Input, mut batch: Batch) -> Batch {
+    // In ksqlDB they are part of a row's value, so a row without one has none.
+    let stamps = || batch.stamps.iter().map(|stamp| Some(stamp).filter(|stamp| stamp.has_value()));
+    batch.columns.extend(input.pseudocolumns.iter().map(|column| -> ArrayRef {
+        match column {
+            Pseudocolumn::Time => Arc::new(Int64Array::from_iter(stamps().map(|s| Some(s?.time)))),
+            Pseudocolumn::Offset => {
+                Arc::new(Int64Array::from_iter(stamps().map(|s| Some(s?.origin.offset))))
             }
-        }));
-        batch
-    }
+            Pseudocolumn::Partition => {
+                Arc::new(Int32Array::from_iter(stamps().map(|s| Some(s?.origin.partition))))
+            }
+        }
+    }));
+    batch
 }

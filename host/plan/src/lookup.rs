@@ -20,6 +20,8 @@ pub struct KeyRange {
     pub low: Option<Expr>,
     /// The greatest value of the next one.
     pub high: Option<Expr>,
+    /// Whether `equal` has every key column, so that there is one row at most.
+    pub is_one_key: bool,
 }
 
 /// A column compared with a constant.
@@ -88,6 +90,7 @@ fn range(conditions: &[Condition], key: &[usize]) -> KeyRange {
             break;
         };
         range.equal.push(value);
+        range.is_one_key = range.equal.len() == key.len();
     }
     range
 }

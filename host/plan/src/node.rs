@@ -9,7 +9,7 @@ use wasmill_sql::ast::SourceKind;
 use wasmill_types::SqlType;
 use wasmill_types::function::Call;
 
-use crate::expr::Expr;
+use crate::expr::{Expr, ExprKind, Operation};
 use crate::{Aggregate, Application, Lag, Op, Output, Over, Rank, Sort, Source, WindowShape};
 
 /// What a query computes.
@@ -248,6 +248,18 @@ impl Node {
             | Op::Over(Over { calls, .. }) => calls,
             _ => &[],
         }
+    }
+
+    /// Whether it, or a node below it, evaluates a lambda, which can multiply the work for a row.
+    pub fn has_lambdas(&self) -> bool {
+        let mut found = false;
+        for expr in self.all().into_iter().flat_map(Self::expressions) {
+            expr.walk(&mut |part| {
+                use Operation::{Filter, Reduce, Transform};
+                found |= matches!(part.kind, ExprKind::Apply(Transform | Filter | Reduce, _));
+            });
+        }
+        found
     }
 
     /// Every call of a function in this node and below it.

@@ -65,6 +65,8 @@ pub(crate) struct Guest {
     memory: Memory,
     /// The size that the memory began with.
     first_bytes: usize,
+    /// The most fuel that the rows of one request have used.
+    pub most_fuel: u64,
     /// The address of three words: the current row, and the address and length of a panic's text.
     status: usize,
     /// What is left for the calls around `run`, in the present request.
@@ -110,6 +112,7 @@ impl Guest {
         let mut guest = Self {
             memory,
             first_bytes: memory.data_size(&store),
+            most_fuel: 0,
             status: 0,
             transfer_fuel: 0,
             reserve: instance.get_typed_func(&mut store, RESERVE)?,
@@ -139,6 +142,7 @@ impl Guest {
         }
         let ran = self.call(&self.run.clone(), (), self.limits().fuel);
         let ((), left) = ran.map_err(|error| self.trap(&error, true))?;
+        self.most_fuel = self.most_fuel.max(self.limits().fuel - left);
         let reply = self.transfer(&self.reply.clone(), ())?;
         Ok((self.bytes(reply)?, left))
     }

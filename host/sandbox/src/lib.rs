@@ -37,10 +37,11 @@ pub use crate::deadline::Deadline;
 pub use crate::error::{BadModule, Error, Misconduct};
 use crate::host::Host;
 pub use crate::module::{MAX_MODULE_BYTES, Module};
+use crate::request::Request;
 use crate::runner::Runner;
 pub use crate::scalar::{ScalarInstance, TableInstance};
 pub use crate::shape::Bound;
-use crate::spares::Spares;
+use crate::spares::{Purpose, Spares};
 pub use crate::steps::Steps;
 use crate::usage::Account;
 pub use crate::usage::Usage;
@@ -141,27 +142,41 @@ impl Sandbox {
         accounts.entry((name.clone(), *module)).or_insert_with(|| Account::new(name).into()).clone()
     }
 
+    /// Whether an earlier query has left an instance for this call, having found it quick.
+    pub fn has_spare(&self, call: &Call) -> bool {
+        let purpose = || Purpose::new(call, &Request::binding(call, &output(call)));
+        self.is_builtin(&call.function) && self.shared.spares.has(&purpose())
+    }
+
     /// An instance of a scalar function.
     pub fn scalar(&self, call: &Call) -> Result<ScalarInstance, Error> {
-        self.runner(call, call.returns.clone()).map(ScalarInstance)
+        self.runner(call).map(ScalarInstance)
     }
 
     /// An instance of a table function.
     pub fn table(&self, call: &Call) -> Result<TableInstance, Error> {
-        self.runner(call, SqlType::array(call.returns.clone())).map(ScalarInstance)
+        self.runner(call).map(ScalarInstance)
     }
 
     /// An instance of an aggregate function.
     pub fn aggregate(&self, call: &Call) -> Result<AggregateInstance, Error> {
-        self.runner(call, call.returns.clone()).map(AggregateInstance::new)
+        self.runner(call).map(AggregateInstance::new)
     }
 
-    fn runner(&self, call: &Call, output: SqlType) -> Result<Runner, Error> {
+    fn runner(&self, call: &Call) -> Result<Runner, Error> {
         let digest = call.function.module;
         let module = self.module(&digest).ok_or(Error::NotLoaded(digest))?;
         let (code, account) = (module.code(&self.shared.linker)?, self.account(&call.function));
         let spares = self.is_builtin(&call.function).then(|| self.shared.spares.clone());
-        Runner::new(code, account, spares, self.deadline.clone(), call.clone(), output)
+        Runner::new(code, account, spares, self.deadline.clone(), call.clone(), output(call))
+    }
+}
+
+/// The type of the column that a call returns.
+fn output(call: &Call) -> SqlType {
+    match call.function.kind {
+        FunctionKind::Table => SqlType::array(call.returns.clone()),
+        FunctionKind::Scalar | FunctionKind::Aggregate => call.returns.clone(),
     }
 }
 

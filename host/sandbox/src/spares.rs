@@ -16,6 +16,9 @@ const MOST_SPARES: usize = 32;
 /// An instance whose memory has grown by more is better freed.
 const MOST_GROWTH: usize = 1 << 20;
 
+/// Beside a request that burns more, making an instance is nothing.
+const MOST_FUEL: u64 = 2_000_000;
+
 /// All that an instance is bound to.
 #[derive(PartialEq, Eq)]
 pub(crate) struct Purpose {
@@ -41,6 +44,10 @@ impl Purpose {
 pub(crate) struct Spares(Mutex<VecDeque<(Purpose, Guest)>>);
 
 impl Spares {
+    pub fn has(&self, purpose: &Purpose) -> bool {
+        self.0.lock().iter().any(|(other, _)| other == purpose)
+    }
+
     pub fn take(&self, purpose: &Purpose) -> Option<Guest> {
         let mut spares = self.0.lock();
         let at = spares.iter().position(|(other, _)| other == purpose)?;
@@ -48,7 +55,7 @@ impl Spares {
     }
 
     pub fn keep(&self, purpose: Purpose, guest: Guest) {
-        if guest.growth() <= MOST_GROWTH {
+        if guest.growth() <= MOST_GROWTH && guest.most_fuel <= MOST_FUEL {
             let mut spares = self.0.lock();
             spares.push_front((purpose, guest));
             let oldest = spares.remove(MOST_SPARES);
@@ -80,9 +87,10 @@ mod tests {
                 Argument { ty: Some(SqlType::Int), constant: Some(Value::Int(places as i32)) };
             let call = function.resolve(&[number, places], &BTreeMap::new()).unwrap();
             let fuel = || sandbox.usage(function)[0].1.fuel;
-            let before = fuel();
+            let (before, has_spare) = (fuel(), sandbox.has_spare(&call));
             drop(sandbox.scalar(&call).unwrap());
-            fuel() > before
+            assert_eq!(fuel() == before, has_spare);
+            !has_spare
         };
         assert_eq!([0, 0, 1, 0].map(|n| starts_anew(round, n)), [true, false, true, false]);
         let uploaded = Arc::new(Function::clone(round));

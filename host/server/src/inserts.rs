@@ -64,35 +64,50 @@ impl From<Acks> for Bytes {
 struct Lines {
     body: BodyDataStream,
     buffer: BytesMut,
-    ended: bool,
+    /// How much of the buffer is whole lines.
+    whole: usize,
+    /// How the body ended, once it has.
+    end: Option<Result<(), String>>,
 }
 
 impl Lines {
+    fn new(body: Body) -> Self {
+        Self { body: body.into_data_stream(), buffer: BytesMut::new(), whole: 0, end: None }
+    }
+
     /// The whole lines that have arrived, waiting for one if need be, or `None` after the last.
     async fn next(&mut self) -> Result<Option<Bytes>, Failure> {
-        let mut end = None;
-        while !self.ended && (end.is_none() || self.buffer.len() < MAX_ROW_BYTES) {
-            let chunk = match end {
-                None => self.body.next().await,
-                Some(_) => match self.body.next().now_or_never() {
-                    Some(arrived) => arrived,
-                    None => break,
-                },
-            };
-            let chunk =
-                chunk.transpose().map_err(|error| Failure::bad_request(error.to_string()))?;
-            self.ended = chunk.is_none();
-            let chunk = chunk.unwrap_or_default();
-            let last_break = chunk.iter().rposition(|&byte| byte == b'\n');
-            end = last_break.map(|at| self.buffer.len() + at + 1).or(end);
-            self.buffer.extend_from_slice(&chunk);
-            if end.is_none() {
-                // This much of a line is enough for it to be refused as too long.
-                self.buffer.truncate(MAX_ROW_BYTES + 1);
-            }
+        while self.whole == 0 && self.end.is_none() {
+            self.read().await;
         }
-        let end = end.filter(|_| !self.ended).unwrap_or(self.buffer.len());
-        Ok((end > 0).then(|| self.buffer.split_to(end).freeze()))
+        self.gather().now_or_never();
+        match (std::mem::take(&mut self.whole), &self.end) {
+            (0, Some(Err(cause))) => Err(Failure::bad_request(cause)),
+            (0, _) => Ok(None),
+            (whole, _) => Ok(Some(self.buffer.split_to(whole).freeze())),
+        }
+    }
+
+    /// Reads until there is enough for a batch. Dropping the future loses nothing.
+    async fn gather(&mut self) {
+        while self.end.is_none() && (self.whole == 0 || self.buffer.len() < MAX_ROW_BYTES) {
+            self.read().await;
+        }
+    }
+
+    async fn read(&mut self) {
+        match self.body.next().await {
+            Some(Ok(chunk)) => {
+                if let Some(at) = memchr::memrchr(b'\n', &chunk) {
+                    self.whole = self.buffer.len() + at + 1;
+                }
+                self.buffer.extend_from_slice(&chunk);
+                // This much of a line is enough for it to be refused as too long.
+                self.buffer.truncate(self.whole + MAX_ROW_BYTES + 1);
+            }
+            Some(Err(error)) => self.end = Some(Err(error.to_string())),
+            None => (self.whole, self.end) = (self.buffer.len(), Some(Ok(()))),
+        }
     }
 }
 
@@ -105,7 +120,7 @@ pub(crate) async fn stream(
     struct Target {
         target: String,
     }
-    let mut lines = Lines { body: body.into_data_stream(), buffer: BytesMut::new(), ended: false };
+    let mut lines = Lines::new(body);
     let mut first = lines.next().await?.unwrap_or_default();
     let rows = first.split_off(first.iter().position(|&byte| byte == b'\n').unwrap_or(first.len()));
     let inserter = server.engine.inserter(&parse::<Target>(&first)?.target)?;
@@ -132,8 +147,13 @@ async fn insert(
         let first = *seq;
         let written =
             blocking(move || write(&mut inserter, &rows, first).map(|done| (inserter, done)));
+        // The rows that arrive meanwhile share the next sync, however they are cut into chunks.
+        let gathering = lines.gather().then(|()| std::future::pending());
         let done;
-        (inserter, done) = written.await?;
+        (inserter, done) = tokio::select! {
+            written = written => written?,
+            never = gathering => never,
+        };
         *seq = done.rows.end;
         for part in done.into_parts() {
             if acks.send(part).await.is_err() {
@@ -149,7 +169,7 @@ fn write(inserter: &mut Inserter, lines: &[u8], first: u64) -> Result<Acks, Fail
     let mut acks = Acks { rows: first..first, failures: BTreeMap::new() };
     // A line that was cut short may have had a row after its blanks.
     let is_row = |line: &&[u8]| line.len() > MAX_ROW_BYTES || !line.trim_ascii().is_empty();
-    for line in lines.split(|&byte| byte == b'\n').filter(is_row) {
+    for line in split_lines(lines).filter(is_row) {
         if let Err(cause) = inserter.push(acks.rows.end, line) {
             acks.failures.insert(acks.rows.end, Failure::bad_request(cause));
         }
@@ -161,4 +181,10 @@ fn write(inserter: &mut Inserter, lines: &[u8], first: u64) -> Result<Acks, Fail
         .filter_map(|(seq, outcome)| Some((seq, Failure::bad_request(outcome.err()?))));
     acks.failures.extend(refused);
     Ok(acks)
+}
+
+fn split_lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let mut start = 0;
+    let ends = memchr::memchr_iter(b'\n', text).chain([text.len()]);
+    ends.map(move |end| &text[std::mem::replace(&mut start, end + 1)..end])
 }

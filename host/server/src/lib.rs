@@ -22,6 +22,7 @@ mod terminate;
 mod tls;
 
 use std::convert::Infallible;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 pub use access::{Logins, Role, Secret, Sites};
@@ -111,4 +112,17 @@ async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, Failure> + Send + 'static,
 ) -> Result<T, Failure> {
     tokio::task::spawn_blocking(work).await.unwrap_or_else(|_| Err(Failure::bug()))
+}
+
+/// The same, unless the work is so brief that handing it to another thread would cost more.
+async fn blocking_unless<T: Send + 'static>(
+    is_brief: bool,
+    work: impl FnOnce() -> Result<T, Failure> + Send + 'static,
+) -> Result<T, Failure> {
+    if is_brief { caught(work) } else { blocking(work).await }
+}
+
+/// Runs brief work here, where a panic would cost the whole connection.
+fn caught<T>(work: impl FnOnce() -> Result<T, Failure>) -> Result<T, Failure> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(Failure::bug()))
 }

@@ -37,6 +37,10 @@ pub(crate) fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, Failure> {
     })
 }
 
+fn text(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
 impl SqlRequest {
     /// Waits until this server has run the command that the request depends on, if it names one.
     pub(crate) async fn await_command(&self, engine: &Engine) -> Result<(), Failure> {
@@ -54,9 +58,14 @@ impl SqlRequest {
         Ok(())
     }
 
+    /// The length of its SQL and of the variables that may go into it.
+    pub(crate) fn text_bytes(&self) -> usize {
+        let variables = self.session_variables.iter().flat_map(BTreeMap::values);
+        self.sql.len() + variables.map(|value| text(value).len()).sum::<usize>()
+    }
+
     /// A session with the request's properties and variables.
     pub(crate) fn session(&self, engine: &Engine, caller: &Caller) -> Result<Session, Failure> {
-        let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
         let mut session = Session { user: caller.name(), ..engine.session() };
         for (name, value) in self.streams_properties.iter().chain(&self.properties).flatten() {
             session

@@ -82,7 +82,12 @@ impl Store {
             complete = false;
             ControlFlow::Break(())
         })?;
-        Ok(Self {
+        Ok(Self { complete, ..Self::empty(database, owner, &budget) })
+    }
+
+    /// The store of an owner who has never committed.
+    pub fn empty(database: Arc<Database>, owner: Owner, budget: &Budget) -> Self {
+        Self {
             database,
             owner,
             share: budget.stores.share(),
@@ -95,8 +100,8 @@ impl Store {
             value_bytes: 0,
             dirty_bytes: 0,
             present: 0,
-            complete,
-        })
+            complete: true,
+        }
     }
 
     /// Brings these keys into memory, reading together all that are not there yet.

@@ -12,7 +12,8 @@ const MOST_WRITE_BUFFERS: usize = 128 << 20;
 
 pub(crate) fn options(budget: &Budget) -> Options {
     let mut tables = BlockBasedOptions::default();
-    tables.set_block_cache(&Cache::new_lru_cache(budget.block_cache.max(LEAST_BYTES)));
+    // Unlike an LRU cache, this one neither locks nor relinks anything on a hit.
+    tables.set_block_cache(&Cache::new_hyper_clock_cache(budget.block_cache.max(LEAST_BYTES), 0));
     tables.set_bloom_filter(10.0, false);
     // Indexes and filters grow with the keys, so they live in the cache. They are in small pieces,
     // so that a miss costs one block and not megabytes.

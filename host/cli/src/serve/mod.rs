@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use clap::builder::BoolishValueParser;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 use wasmill_engine::Engine;
 use wasmill_server::Listener;
@@ -73,6 +74,7 @@ impl Serve {
             config.cluster.address =
                 listeners.url(&bound[0], config.bootstrap_servers.as_deref())?;
         }
+        allow_open_files();
         crate::allocator::keep_near(config.memory);
         let engine = Engine::start(config)?;
         if let Some(file) = &queries_file {
@@ -138,5 +140,13 @@ impl Serve {
             tracing::warn!("{address} has no TLS, so passwords and tokens reach it in the clear");
         }
         Ok(())
+    }
+}
+
+/// Each connection takes a descriptor, and most systems allow a process only 1,024 until it asks.
+fn allow_open_files() {
+    let limit = getrlimit(Resource::Nofile);
+    if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit }) {
+        tracing::warn!("the limit on open files stays as it was: {error}");
     }
 }

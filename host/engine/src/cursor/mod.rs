@@ -3,6 +3,7 @@
 //! A cursor works only while it is asked for rows, so a slow client holds up nobody and costs no
 //! memory: what it has not yet read stays in its topics.
 
+mod brief;
 mod print;
 mod scratch;
 mod summary;
@@ -10,17 +11,20 @@ mod table;
 mod topics;
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use wasmill_plan::{Access, Planner, SourceKind, Start};
-use wasmill_sql::ast::Query;
+use wasmill_plan::{Access, Planner, SourceKind, Start, Transient};
+use wasmill_sql::ast::{Query, Span};
 use wasmill_types::{Batch, Field};
 
+pub use self::brief::BRIEF_STATEMENT_BYTES;
+use self::brief::Effort;
 use self::summary::Summary;
 use self::table::{Keeper, TableRows};
 use self::topics::TopicRows;
 use crate::error::Fault;
 use crate::journal::new_owner;
+use crate::statements::State;
 use crate::task::{Job, Signal};
 use crate::{Engine, Error, Session};
 
@@ -38,6 +42,11 @@ pub enum Turn {
 /// Where a cursor's rows come from. They may be empty or have no value.
 trait Rows: Send {
     fn next(&mut self) -> Result<Turn, Error>;
+
+    /// Whether the next turn needs nothing from another server.
+    fn is_at_hand(&self) -> bool {
+        true
+    }
 }
 
 /// A query that is running for a client. Dropping it ends the query.
@@ -54,6 +63,8 @@ pub struct Cursor {
     signal: Arc<Signal>,
     /// How many more rows its `LIMIT` allows.
     allowed: u64,
+    /// Absent unless its turns can be [`brief`].
+    effort: Option<Effort>,
 }
 
 impl Cursor {
@@ -62,7 +73,12 @@ impl Cursor {
         if self.allowed == 0 {
             return Ok(Turn::End);
         }
-        let batch = match self.rows.next()? {
+        let began = Instant::now();
+        let turn = self.rows.next()?;
+        if let Some(effort) = &mut self.effort {
+            effort.add(&turn, began.elapsed());
+        }
+        let batch = match turn {
             Turn::Rows(batch) => batch,
             other => return Ok(other),
         };
@@ -96,11 +112,21 @@ impl Cursor {
 impl Engine {
     /// Starts a push or pull query. A push query's starting point is fixed before this returns.
     pub(crate) fn select(&self, session: &Session, query: &Query) -> Result<Cursor, Fault> {
-        let (state, services) = (self.state(), &self.services);
+        let state = self.state();
         let planner = Planner { catalog: &state.catalog, settings: &session.settings };
-        let mut transient = planner.transient(query)?;
+        self.open_cursor(&state, session, planner.transient(query)?, query.span)
+    }
+
+    fn open_cursor(
+        &self,
+        state: &State,
+        session: &Session,
+        mut transient: Transient,
+        span: Span,
+    ) -> Result<Cursor, Fault> {
         let deletions = session.deletions.then(|| transient.keep_deletions()).flatten();
-        let wasmill_plan::Transient { plan, summary, fields, access, limit } = transient;
+        let (services, Transient { plan, summary, fields, access, limit }) =
+            (&self.services, transient);
 
         let (owner, signal) = (new_owner(), Arc::<Signal>::default());
         let id = format!("transient_{}_{}", plan.inputs[0].source.name, owner.0 >> 1);
@@ -115,6 +141,7 @@ impl Engine {
         };
         let start = if start == Start::Latest && !follows { Start::Earliest } else { start };
         let starts = services.starts(&plan, start, is_followed)?;
+        let effort = (follows && brief::follows_briefly(&plan, services)).then(Effort::default);
         let job = Job::new(id.clone(), plan, session.settings.clone(), owner);
         let job = Job { starts, bounded: !follows, ..job };
 
@@ -125,7 +152,8 @@ impl Engine {
                 let keeper = match state.maker(&table.name) {
                     Some(query) => Keeper::Query(query.clone(), None),
                     None => {
-                        let plan = planner.materialize(&table, query.span)?;
+                        let planner = Planner { catalog: &state.catalog, settings: &job.settings };
+                        let plan = planner.materialize(&table, span)?;
                         let reading =
                             TopicRows::open(services, Job { plan, ..job.clone() }, &signal)?;
                         Keeper::Reading(Box::new(reading), false)
@@ -137,14 +165,7 @@ impl Engine {
         if let Some(job) = summary {
             rows = Box::new(Summary::new(rows, services, job)?);
         }
-        Ok(Cursor {
-            id,
-            fields,
-            follows,
-            deletions,
-            rows,
-            signal,
-            allowed: limit.unwrap_or(u64::MAX),
-        })
+        let allowed = limit.unwrap_or(u64::MAX);
+        Ok(Cursor { id, fields, follows, deletions, rows, signal, allowed, effort })
     }
 }

@@ -100,6 +100,7 @@ impl Engine {
             rows,
             signal,
             allowed: limit.unwrap_or(u64::MAX),
+            effort: None,
         })
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use wasmill_operators::Rejection;
 use wasmill_state::Store;
 
+use super::brief::after_all;
 use crate::task::Job;
 use crate::{Error, Services, processing_log};
 
@@ -23,7 +24,7 @@ impl Scratch {
     /// Moves the state to the database.
     pub(super) fn spill(&mut self, store: &mut Store) -> Result<(), Error> {
         self.has_spilled = true;
-        Ok(store.commit_locally()?)
+        Ok(after_all(|| store.commit_locally())?)
     }
 
     pub(super) fn log(&self, rejections: Vec<Rejection>) -> Result<(), Error> {
@@ -31,7 +32,7 @@ impl Scratch {
             let topic = processing_log::topic(&self.services.config.service_id);
             let records =
                 processing_log::records(&self.job.id, &self.job.plan.inputs, rejections, &topic);
-            self.services.log.append(&topic, records)?;
+            after_all(|| self.services.log.append(&topic, records))?;
         }
         Ok(())
     }

@@ -36,7 +36,7 @@ impl Summary {
             takes_changes: nodes
                 .any(|node| matches!(*node.op, Op::Scan(_)) && node.kind == SourceKind::Table),
             root: wasmill_operators::build(&job.plan, &services.sandbox)?,
-            store: Store::open(services.database.clone(), job.owner, services.budget.clone())?,
+            store: Store::empty(services.database.clone(), job.owner, &services.budget),
             scratch: Scratch::new(services, job.into()),
             is_done: false,
         })
@@ -72,5 +72,9 @@ impl Rows for Summary {
                 Ok(Turn::Wait(Duration::ZERO))
             }
         }
+    }
+
+    fn is_at_hand(&self) -> bool {
+        self.input.as_ref().is_none_or(|input| input.is_at_hand())
     }
 }

@@ -3,27 +3,29 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use wasmill_operators::{Operator, Page, Ranges, Source, Step};
+use wasmill_operators::{Operator, Page, Ranges, Step, narrow};
 use wasmill_plan::KeyRange;
 use wasmill_state::Store;
 use wasmill_types::Batch;
 
+use super::brief::after_all;
+use super::scratch::Scratch;
 use super::topics::TopicRows;
 use super::{Rows, Turn};
 use crate::query::{Query, Runner, Wish};
 use crate::task::Job;
-use crate::{Error, Services, TaskState, processing_log};
+use crate::{Error, Services, TaskState};
 
 pub(super) struct TableRows {
     services: Arc<Services>,
-    job: Job,
+    job: Arc<Job>,
     keeper: Keeper,
     /// What is left to read from each of the keeper's tasks, the first last.
     unread: Vec<(usize, Ranges)>,
-    source: Source,
     root: Box<dyn Operator>,
     /// The operators of a pull query keep nothing in it.
     store: Store,
+    scratch: Scratch,
 }
 
 /// Who has the table's current rows.
@@ -44,11 +46,12 @@ impl TableRows {
         let (ranges, sandbox) = (Ranges::new(ranges, &services.sandbox)?, &services.sandbox);
         // Every task is asked, since only a key's bytes tell its partition, and those can vary.
         let tasks = if let Keeper::Query(query, _) = &keeper { query.runners.len() } else { 1 };
+        let job = Arc::new(job);
         Ok(Self {
             unread: (0..tasks).rev().map(|task| (task, ranges.clone())).collect(),
-            source: Source::new(&job.plan.inputs[0], sandbox)?,
             root: wasmill_operators::build(&job.plan, sandbox)?,
-            store: Store::open(services.database.clone(), job.owner, services.budget.clone())?,
+            store: Store::empty(services.database.clone(), job.owner, &services.budget),
+            scratch: Scratch::new(services, job.clone()),
             services: services.clone(),
             keeper,
             job,
@@ -98,7 +101,7 @@ impl TableRows {
     }
 
     fn run(&mut self, page: Batch) -> Result<Batch, Error> {
-        let (inputs, mut rejections) = (vec![self.source.narrow(page)], Vec::new());
+        let (inputs, mut rejections) = (vec![narrow(&self.job.plan.inputs[0], page)], Vec::new());
         let rows = self.root.run(&mut Step::new(
             &mut self.store,
             inputs,
@@ -106,12 +109,7 @@ impl TableRows {
             true,
             &mut rejections,
         ))?;
-        if !rejections.is_empty() {
-            let topic = processing_log::topic(&self.services.config.service_id);
-            let records =
-                processing_log::records(&self.job.id, &self.job.plan.inputs, rejections, &topic);
-            self.services.log.append(&topic, records)?;
-        }
+        self.scratch.log(rejections)?;
         Ok(rows)
     }
 }
@@ -134,6 +132,11 @@ impl Rows for TableRows {
             self.run(rows).map(Turn::Rows)
         }
     }
+
+    fn is_at_hand(&self) -> bool {
+        let Keeper::Query(query, _) = &self.keeper else { return false };
+        self.unread.last().is_none_or(|&(task, _)| query.runners[task].is_whole())
+    }
 }
 
 /// A page from whichever server has all of a task's rows, or why there is none to be had now.
@@ -150,7 +153,7 @@ fn page_of(
     }
     let task = runner.identity.owner;
     let page = match services.peers.claim(task).filter(|claim| !claim.is_own) {
-        Some(claim) => services.remote.page(&claim.server, task, ranges),
+        Some(claim) => after_all(|| services.remote.page(&claim.server, task, ranges)),
         None => Err(String::new()),
     };
     Ok(page.map_err(|why| match runner.state() {

@@ -5,20 +5,18 @@ use std::time::{Duration, Instant};
 
 use wasmill_sandbox::Deadline;
 
+use super::scratch::Scratch;
 use super::{Rows, Turn};
 use crate::task::{Job, Signal, Task};
 use crate::{Error, Services};
 
-/// Its state is in the database only so that memory stays bounded, and goes when it ends.
 pub(super) struct TopicRows {
-    services: Arc<Services>,
     job: Arc<Job>,
     task: Task,
     /// Whether the task has moved since it last gave all that it holds back, and when that was.
     moved: bool,
     flushed_at: Instant,
-    /// Whether the database has any of its state.
-    pub(super) spilled: bool,
+    scratch: Scratch,
 }
 
 impl TopicRows {
@@ -30,19 +28,17 @@ impl TopicRows {
         let job = Arc::new(job);
         let task = Task::open(services, &job, signal.waker(), &Deadline::default())?;
         Ok(Self {
-            services: services.clone(),
+            scratch: Scratch::new(services, job.clone()),
             job,
             task,
             moved: false,
             flushed_at: Instant::now(),
-            spilled: false,
         })
     }
 
     /// Moves the state to the database.
     pub(super) fn spill(&mut self) -> Result<(), Error> {
-        self.spilled = true;
-        Ok(self.task.store.commit_locally()?)
+        self.scratch.spill(&mut self.task.store)
     }
 
     fn step(&mut self) -> Result<Turn, Error> {
@@ -77,22 +73,7 @@ const SPILL_CHANGES: usize = 4096;
 impl Rows for TopicRows {
     fn next(&mut self) -> Result<Turn, Error> {
         let turn = self.step()?;
-        if let Some((topic, records)) = self.task.take_log() {
-            self.services.log.append(&topic, records)?;
-        }
+        self.scratch.log(std::mem::take(&mut self.task.rejections))?;
         Ok(turn)
-    }
-}
-
-impl Drop for TopicRows {
-    fn drop(&mut self) {
-        if self.spilled
-            && let Err(error) = self.services.database.forget(self.job.owner)
-        {
-            tracing::warn!(
-                "the state of query {} stays until the next start: {error}",
-                self.job.id
-            );
-        }
     }
 }

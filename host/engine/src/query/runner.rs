@@ -159,6 +159,11 @@ impl Runner {
         (TaskInfo { server, state, last_error }, obstacles)
     }
 
+    /// Whether this server has all of its state.
+    pub(crate) fn is_whole(&self) -> bool {
+        self.whole.try_read().is_some_and(|whole| *whole)
+    }
+
     /// The first of a table's rows in `ranges`, if this server has them all.
     pub(crate) fn page(&self, ranges: &Ranges) -> Result<Option<Page>, Error> {
         let whole = self.whole.read();

@@ -1,16 +1,17 @@
 //! Starts a query and pumps its rows, for every endpoint that has them.
 
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::time::Duration;
 
 use tokio::sync::mpsc;
-use wasmill_engine::{Cursor, Report, Turn};
-use wasmill_sql::ast::StatementKind;
+use wasmill_engine::{BRIEF_STATEMENT_BYTES, Cursor, Engine, Report, Session, Turn};
+use wasmill_sql::ast::{Statement, StatementKind};
 
 use super::open::Place;
 use super::writer::{Chunk, Ending, Shape, Writer};
 use crate::access::Caller;
 use crate::request::SqlRequest;
-use crate::{Failure, Server, blocking};
+use crate::{Failure, Server, blocking, blocking_unless, caught};
 
 /// How many bytes of rows, or how many turns without any, a cursor works for at a time.
 const CHUNK_BYTES: usize = 64 << 10;
@@ -23,6 +24,59 @@ pub(super) enum Answer {
     Flowing(mpsc::Receiver<Chunk>),
 }
 
+/// A query that has been parsed.
+struct Asked {
+    session: Session,
+    statement: Statement,
+    writer: Writer,
+}
+
+impl Asked {
+    fn new(
+        engine: &Engine,
+        caller: &Caller,
+        request: &SqlRequest,
+        shape: Shape,
+    ) -> Result<Self, Failure> {
+        let mut session = request.session(engine, caller)?;
+        session.deletions = shape.has_deletions();
+        let [statement] = &wasmill_sql::split(&request.sql)?[..] else {
+            return Err(Failure::bad_request("this endpoint takes exactly one query"));
+        };
+        let statement = session.parse(statement)?;
+        let writer = match statement.kind {
+            StatementKind::Query(_) => Writer::new(shape),
+            StatementKind::Print { .. } => Writer::for_print(shape)?,
+            _ => return Err(wrong_endpoint().in_statement(&statement.text, Vec::new())),
+        };
+        Ok(Self { session, statement, writer })
+    }
+
+    /// Opens the query and takes its first rows, which for most pull queries are all.
+    async fn begin(mut self, server: Server) -> Result<Progress, Failure> {
+        if let Some(cursor) = caught(|| Ok(server.engine.look_up(&self.session, &self.statement)))?
+        {
+            return self.run(cursor.into()).advance().await;
+        }
+        blocking(move || match server.engine.execute(&mut self.session, &self.statement) {
+            Ok(Report::Rows(cursor)) => Ok(self.run(cursor).work()),
+            Ok(_) => Err(wrong_endpoint()),
+            Err(error) => Err(Failure::from(error).in_statement(&self.statement.text, Vec::new())),
+        })
+        .await
+    }
+
+    fn run(mut self, cursor: Box<Cursor>) -> Running {
+        self.writer.header(&cursor);
+        let stall_timeout = self.session.settings.stall_timeout();
+        Running { cursor, writer: self.writer, stall_timeout }
+    }
+}
+
+fn wrong_endpoint() -> Failure {
+    Failure::wrong_endpoint("send all but SELECT and PRINT to /ksql")
+}
+
 /// A query's response under way.
 struct Running {
     cursor: Box<Cursor>,
@@ -31,32 +85,57 @@ struct Running {
     stall_timeout: Duration,
 }
 
+enum Progress {
+    /// There may be more rows after this long.
+    More(Running, Duration),
+    Finished(Writer, Ending),
+}
+
 impl Running {
-    /// Writes the rows that are ready, and says how long to wait for more unless there are none.
-    fn fill(&mut self) -> Result<Option<Duration>, Failure> {
+    /// Writes the rows that are ready, on this thread for as long as that is brief.
+    async fn advance(mut self) -> Result<Progress, Failure> {
+        match caught(|| Ok(self.fill(Cursor::is_brief)))? {
+            Some(Continue(patience)) => Ok(Progress::More(self, patience)),
+            Some(Break(ending)) => self.end(ending).await,
+            None => blocking(move || Ok(self.work())).await,
+        }
+    }
+
+    /// The same on a thread that may wait.
+    fn work(mut self) -> Progress {
+        match self.fill(|_| true).unwrap_or(Continue(Duration::ZERO)) {
+            Continue(patience) => Progress::More(self, patience),
+            Break(ending) => Progress::Finished(self.writer, ending),
+        }
+    }
+
+    /// Takes turns until there is a reason to wait or to end, unless `may_turn` stops it first.
+    fn fill(&mut self, may_turn: fn(&Cursor) -> bool) -> Option<ControlFlow<Ending, Duration>> {
         for _ in 0..CHUNK_TURNS {
-            match self.cursor.turn()? {
-                Turn::Rows(batch) => self.writer.rows(&self.cursor, &batch),
-                Turn::Wait(Duration::ZERO) => {}
-                Turn::Wait(patience) => return Ok(Some(patience)),
-                Turn::End => return Ok(None),
+            match may_turn(&self.cursor).then(|| self.cursor.turn())? {
+                Ok(Turn::Rows(batch)) => self.writer.rows(&self.cursor, &batch),
+                Ok(Turn::Wait(Duration::ZERO)) => {}
+                Ok(Turn::Wait(patience)) => return Some(Continue(patience)),
+                Ok(Turn::End) => return Some(Break(Ending::Complete)),
+                Err(error) => return Some(Break(Ending::Failed(error.into()))),
             }
             if self.writer.len() >= CHUNK_BYTES {
                 break;
             }
         }
-        Ok(Some(Duration::ZERO))
+        Some(Continue(Duration::ZERO))
     }
 
-    /// The rest of the response. This ends the query, which may wait for Kafka.
-    fn finish(self, ending: Ending) -> Chunk {
-        self.writer.finish(ending)
+    /// Ends the query, which may wait for Kafka.
+    async fn end(self, ending: Ending) -> Result<Progress, Failure> {
+        let Self { cursor, writer, .. } = self;
+        let is_brief = cursor.is_brief();
+        let close = move || {
+            drop(cursor);
+            Ok(Progress::Finished(writer, ending))
+        };
+        blocking_unless(is_brief, close).await
     }
-}
-
-enum Progress {
-    More(Running, Place, Duration),
-    Finished(Chunk),
 }
 
 /// Starts the query of a request. A push query's start is fixed before this returns.
@@ -67,58 +146,34 @@ pub(super) async fn start(
     shape: Shape,
 ) -> Result<Answer, Failure> {
     request.await_command(&server.engine).await?;
-    Ok(match blocking(move || begin(&server, &caller, &request, shape)).await? {
-        Progress::Finished(whole) => Answer::Whole(whole),
-        Progress::More(running, place, patience) => {
+    let (engine, asker) = (server.engine.clone(), caller.clone());
+    let is_brief = request.text_bytes() <= BRIEF_STATEMENT_BYTES;
+    let parse = move || Asked::new(&engine, &asker, &request, shape);
+    let asked = blocking_unless(is_brief, parse).await?;
+    let text = asked.statement.text.clone();
+    match asked.begin(server.clone()).await? {
+        // Nothing has been sent, so the status can tell of it.
+        Progress::Finished(_, Ending::Failed(failure)) => Err(failure),
+        Progress::Finished(writer, ending) => Ok(Answer::Whole(writer.finish(ending))),
+        Progress::More(running, patience) => {
+            let place = match server.open_queries.enter(&running.cursor, text, &caller) {
+                Ok(place) => place,
+                Err(refusal) => return running.end(Ending::Closed).await.and(Err(refusal)),
+            };
             let (chunks, receiver) = mpsc::channel(1);
             tokio::spawn(async move {
                 let rest = follow(running, place, patience, &chunks).await;
                 let _ = chunks.send(rest).await;
             });
-            Answer::Flowing(receiver)
+            Ok(Answer::Flowing(receiver))
         }
-    })
-}
-
-/// Most pull queries end here, and one that fails here gets an error status.
-fn begin(
-    server: &Server,
-    caller: &Caller,
-    request: &SqlRequest,
-    shape: Shape,
-) -> Result<Progress, Failure> {
-    let mut session = request.session(&server.engine, caller)?;
-    session.deletions = shape.has_deletions();
-    let [statement] = &wasmill_sql::split(&request.sql)?[..] else {
-        return Err(Failure::bad_request("this endpoint takes exactly one query"));
-    };
-    let statement = session.parse(statement)?;
-    let refusal = |failure: Failure| failure.in_statement(&statement.text, Vec::new());
-    let wrong_endpoint = || Failure::wrong_endpoint("send all but SELECT and PRINT to /ksql");
-    let mut writer = match statement.kind {
-        StatementKind::Query(_) => Writer::new(shape),
-        StatementKind::Print { .. } => Writer::for_print(shape)?,
-        _ => return Err(refusal(wrong_endpoint())),
-    };
-    let report = server.engine.execute(&mut session, &statement);
-    let Report::Rows(cursor) = report.map_err(|error| refusal(error.into()))? else {
-        return Err(wrong_endpoint());
-    };
-    writer.header(&cursor);
-    let mut running = Running { cursor, writer, stall_timeout: session.settings.stall_timeout() };
-    Ok(match running.fill()? {
-        None => Progress::Finished(running.finish(Ending::Complete)),
-        Some(patience) => {
-            let place = server.open_queries.enter(&running.cursor, statement.text, caller)?;
-            Progress::More(running, place, patience)
-        }
-    })
+    }
 }
 
 /// Sends rows until the query ends, is closed, or its client goes or stalls, and gives the response's end.
 async fn follow(
     mut running: Running,
-    mut place: Place,
+    place: Place,
     mut patience: Duration,
     chunks: &mpsc::Sender<Chunk>,
 ) -> Chunk {
@@ -149,19 +204,16 @@ async fn follow(
             ending = sent_and_more => ending,
         };
         let blank = running.writer.blank();
-        let progress = blocking(move || {
-            let ending = match ending.map_or_else(|| Ok(running.fill()), Err) {
-                Ok(Ok(Some(patience))) => return Ok(Progress::More(running, place, patience)),
-                Ok(Ok(None)) => Ending::Complete,
-                Ok(Err(failure)) => Ending::Failed(failure),
-                Err(ending) => ending,
-            };
-            Ok(Progress::Finished(running.finish(ending)))
-        });
-        match progress.await {
-            Ok(Progress::More(next, same, wait)) => (running, place, patience) = (next, same, wait),
-            Ok(Progress::Finished(rest)) => break rest,
+        let progress = match ending {
+            Some(ending) => running.end(ending).await,
+            None => running.advance().await,
+        };
+        match progress {
+            Ok(Progress::More(next, wait)) => (running, patience) = (next, wait),
+            Ok(Progress::Finished(writer, ending)) => break writer.finish(ending),
             Err(failure) => break blank.finish(Ending::Failed(failure)),
         }
+        // Brief turns wait for nothing, and other clients share their thread.
+        tokio::task::coop::consume_budget().await;
     }
 }

@@ -112,7 +112,10 @@ impl<'a> Parser<'a> {
 
     /// Whether the next tokens are the keywords or symbols of `phrase`.
     fn sees(&self, phrase: &str) -> bool {
-        phrase.split(' ').enumerate().all(|(distance, word)| self.ahead(distance).is(word))
+        // Most phrases that are tried differ in their first letter.
+        let initial = |text: &str| text.bytes().next().map(|byte| byte.to_ascii_uppercase());
+        initial(phrase) == initial(self.peek().text)
+            && phrase.split(' ').enumerate().all(|(distance, word)| self.ahead(distance).is(word))
     }
 
     /// Reads `phrase` if it is next, without offering it in an error if it is not.
