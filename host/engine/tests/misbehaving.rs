@@ -103,7 +103,7 @@ fn nothing_that_could_take_long_passes_for_brief() {
     let many = Vec::from_iter((0..100).map(|n| format!("'{n}'"))).join(", ");
     for (sql, expected) in [
         ("SELECT n + 1 FROM totals WHERE text IN ('a', 'b')", true),
-        (&format!("SELECT * FROM totals WHERE text IN ({many})"), false),
+        (format!("SELECT * FROM totals WHERE text IN ({many})").as_str(), false),
         ("SELECT * FROM totals WHERE n = 1", false),
         // The second time, the first has left an instance.
         ("SELECT ABS(n) FROM totals WHERE text = 'a'", false),

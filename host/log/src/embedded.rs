@@ -417,7 +417,8 @@ mod tests {
             let topic = log.entry("t").unwrap();
             std::thread::scope(|scope| {
                 let (log, earlier_write) = (&log, topic.appending.lock());
-                let appends = ["a", "b", "c"].map(|v| scope.spawn(|| log.append("t", records(v))));
+                let appends =
+                    ["a", "b", "c"].map(|v| scope.spawn(move || log.append("t", records(v))));
                 while topic.waiting.lock().batches.len() < appends.len() {
                     std::thread::yield_now();
                 }

@@ -81,6 +81,11 @@ impl OpenQueries {
 }
 
 impl Place {
+    /// How many queries are open, this one included.
+    pub(super) fn crowd(&self) -> usize {
+        self.all.lock().len()
+    }
+
     /// Returns once someone has closed the query.
     pub(super) async fn closed(&self) {
         self.query.closed.notified().await;

@@ -17,6 +17,14 @@ use crate::{Failure, Server, blocking, blocking_unless, caught};
 const CHUNK_BYTES: usize = 64 << 10;
 const CHUNK_TURNS: usize = 64;
 
+/// A write costs far more than a row in it. So a query that has sent all its rows lets the next ones
+/// gather, for about as long as it takes to write to every open query, and never above the most.
+const GATHER_PER_QUERY: Duration = Duration::from_micros(20);
+const MOST_GATHER: Duration = Duration::from_millis(20);
+
+/// A shorter sleep would be rounded up to this.
+const TIMER_STEP: Duration = Duration::from_millis(1);
+
 /// A query's response.
 pub(super) enum Answer {
     Whole(Chunk),
@@ -180,6 +188,7 @@ async fn follow(
     loop {
         let (writer, more, allowed) =
             (&mut running.writer, running.cursor.wait(patience), running.stall_timeout);
+        let gather = MOST_GATHER.min(patience).min(GATHER_PER_QUERY * place.crowd() as u32);
         // A chunk is taken only once there is room for it, so a closed query's response stays whole.
         let sent_and_more = async move {
             if writer.len() > 0 {
@@ -192,6 +201,9 @@ async fn follow(
                         );
                         return Some(Ending::Failed(Failure::unavailable(message)));
                     }
+                }
+                if gather >= TIMER_STEP {
+                    tokio::time::sleep(gather).await;
                 }
             }
             more.await;
