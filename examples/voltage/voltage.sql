@@ -3,21 +3,14 @@ CREATE STREAM readings (machine STRING KEY, minute INT, volts DOUBLE)
 
 CREATE FUNCTION z_score LANGUAGE WASM FROM 'anomaly.wasm';
 
--- With no cache, the table's topic gets a score for every reading, and not only for a commit's last.
-SET 'cache.max.bytes.buffering' = '0';
-CREATE TABLE scores WITH (KAFKA_TOPIC = 'voltage-score') AS
-  SELECT machine, LATEST_BY_OFFSET(minute) AS minute, LATEST_BY_OFFSET(volts) AS volts,
-    Z_SCORE(volts) AS score
-  FROM readings
-  GROUP BY machine;
-
--- The same topic, read as a series of events.
-CREATE STREAM each_score (machine STRING KEY, minute INT, volts DOUBLE, score DOUBLE)
-  WITH (KAFKA_TOPIC = 'voltage-score', VALUE_FORMAT = 'JSON');
+-- Each reading is scored against all of its machine's before it.
+CREATE STREAM scores AS
+  SELECT machine, minute, volts, Z_SCORE(volts) OVER (PARTITION BY machine ORDER BY ROWTIME) AS score
+  FROM readings;
 
 CREATE STREAM anomalies WITH (KAFKA_TOPIC = 'voltage-anomaly') AS
   SELECT machine, AS_VALUE(machine) AS `machine`, minute AS `minute`, volts AS `volts`, score AS `score`
-  FROM each_score
+  FROM scores
   WHERE ABS(score) > 5;
 
 -- Each topic has the index of its name, and each record is a document.

@@ -5,8 +5,10 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import psycopg
 import pytest
@@ -247,6 +249,42 @@ def test_other_connectors_go_to_kafka_connect(service, tmp_path):
     assert [each["name"] for each in answer["connectors"]] == ["DST"]
     assert "is unavailable" in answer["warnings"][0]["message"]
     assert "hunter2" not in f"{answers} {server.log.read_text()}"
+
+
+def test_kafka_connect_gets_the_login_and_a_key_as_transforms(tmp_path):
+    requests = []
+
+    class Worker(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.answer(404, {"message": "no such connector"})
+
+        def do_POST(self):
+            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            requests.append((self.headers["Authorization"], body["config"]))
+            self.answer(201, body | {"type": "source"})
+
+        def answer(self, status, body):
+            self.send_response(status)
+            self.end_headers()
+            self.wfile.write(json.dumps(body).encode())
+
+    (tmp_path / "login").write_text("username=a\npassword=b\n")
+    options = {"connector.class": SOURCE, "connection.url": "jdbc:mysql://db/shop", "key": "id"}
+    with HTTPServer(("127.0.0.1", 0), Worker) as worker:
+        threading.Thread(target=worker.serve_forever, daemon=True).start()
+        properties = {
+            "ksql.connect.url": f"http://127.0.0.1:{worker.server_port}",
+            "ksql.connect.basic.auth.credentials.source": "FILE",
+            "ksql.connect.basic.auth.credentials.file": tmp_path / "login",
+        }
+        with Server(tmp_path / "server", None, properties) as server:
+            server.ksql(create("SOURCE", "mysql", options))
+        worker.shutdown()
+
+    [(login, config)] = requests
+    assert login == "Basic YTpi"
+    assert ("key" in config, config["transforms"]) == (False, "copyKey,extractKey")
+    assert config["transforms.copyKey.fields"] == config["transforms.extractKey.field"] == "id"
 
 
 @pytest.mark.timeout(1200)

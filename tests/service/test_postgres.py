@@ -6,9 +6,9 @@ from decimal import Decimal
 import pytest
 
 from checks import eventually, eventually_holds
-from connectors import logged, records, task, trouble
+from connectors import SOURCE, create, logged, records, task, trouble
 from rig.machine import WASMILL
-from rig.postgres import PASSWORD
+from rig.postgres import OWNER, PASSWORD, Postgres
 from rig.server import Server
 
 ORDERS = """
@@ -354,6 +354,26 @@ def test_tls_checks_what_the_url_asks_for(
         assert trouble(server, "src", outcome) == "RETRYING"
     else:
         eventually(lambda: records(server, "session"), [(None, {"id": 1, "ssl": outcome})])
+
+
+def test_a_standby_needs_a_delay(server, tmp_path):
+    standby = Postgres(tmp_path / "standby")
+    (standby.folder / "data/standby.signal").touch()
+    options = {
+        "connector.class": SOURCE,
+        "connection.url": f"{standby.jdbc_url('postgres')}?user={OWNER}",
+        "query": "SELECT 1 AS id",
+        "mode": "incrementing",
+        "incrementing.column.name": "id",
+        "topic.prefix": "ones",
+    }
+
+    with standby:
+        server.ksql(create("SOURCE", "hasty", options))
+        server.ksql(create("SOURCE", "patient", options | {"timestamp.delay.interval.ms": 60_000}))
+
+        assert trouble(server, "hasty", "a standby can't see") == "RETRYING"
+        eventually(lambda: records(server, "ones"), [(None, {"id": 1})])
 
 
 def test_a_script_fails_when_its_source_does(database, tmp_path):

@@ -42,7 +42,9 @@ pub(crate) async fn run(
             .map(|it| format!("DROP {} {} DELETE TOPIC;", it.kind, identifier(&it.name)));
         let mut session = Session { user: caller.name(), ..engine.session() };
         server.open_queries.close_all();
-        for statement in ["TERMINATE ALL;".into()].into_iter().chain(drops) {
+        let connectors = engine.connectors().into_iter();
+        let ends = connectors.map(|it| format!("DROP CONNECTOR {};", identifier(&it.name)));
+        for statement in ends.chain(["TERMINATE ALL;".into()]).chain(drops) {
             engine.execute(&mut session, &wasmill_sql::parse(&statement)?)?;
         }
         let plan = engine.plan_script(session, &[], true)?;

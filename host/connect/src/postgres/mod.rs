@@ -147,7 +147,8 @@ impl Config {
             zone: text("db.timezone"),
             refuses_nulls: options.flag("validate.non.null", true)?,
             numbers: options.choice("numeric.mapping", &Numbers::NAMES)?,
-            interval: options.millis("poll.interval.ms", 1000)?,
+            interval: options
+                .millis("poll.interval.ms", if has_time || has_id { 1000 } else { 5000 })?,
             page_rows: options.number("batch.max.rows", 1..=i32::MAX as usize)?.unwrap_or(4096),
             key_column: text("key"),
             converters,

@@ -100,7 +100,9 @@ impl Ledger {
         for (topic, place, cause) in rejected {
             let ((partition, offset), query_id) = (place.unzip(), self.name.clone());
             let at = offset.map_or(String::new(), |offset| format!(", offset {offset}"));
-            last = Some(format!("topic '{topic}'{at}: {cause}"));
+            // It goes to the other servers in a record, and may quote the whole document.
+            let brief = &cause[..cause.floor_char_boundary(processing_log::LONGEST_CAUSE)];
+            last = Some(format!("topic '{topic}'{at}: {brief}"));
             // An entry about one of the log's own records could go on for ever.
             if topic != log {
                 let entry = LogEntry { query_id, topic, partition, offset, cause };

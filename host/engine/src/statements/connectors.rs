@@ -22,6 +22,11 @@ const START_WAIT: Duration = Duration::from_secs(5);
 const MAX_NAME_BYTES: usize = 200;
 
 impl Engine {
+    /// The built-in connectors.
+    pub fn connectors(&self) -> Vec<ConnectorStatus> {
+        self.state().connectors.values().map(|connector| connector.status()).collect()
+    }
+
     pub(super) fn connector_statement(
         &self,
         session: &Session,
@@ -62,6 +67,10 @@ impl Engine {
                 }
             }
         };
+        if let ConnectorReport::Created(_) | ConnectorReport::Dropped(_) = report {
+            let (user, command) = (session.user.as_deref(), report.message());
+            tracing::info!(user, command, "a statement was run");
+        }
         Ok(Report::Connector(Box::new(report)))
     }
 
@@ -95,7 +104,7 @@ impl Engine {
     }
 
     fn show_connectors(&self, kind: Option<ConnectorKind>) -> ConnectorReport {
-        let mut connectors = Vec::from_iter(self.state().connectors.values().map(|it| it.status()));
+        let mut connectors = self.connectors();
         let mut warning = None;
         match self.connect().map(KafkaConnect::list) {
             Some(Ok(foreign)) => connectors.extend(foreign),
