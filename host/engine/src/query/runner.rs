@@ -229,6 +229,7 @@ impl Runner {
     fn note_commit(&self, running: &mut dyn Shift) {
         let mut status = self.status.lock();
         if let Some(notice) = running.take_notice()
+            && !matches!(status.state, TaskState::Retrying(_))
             && status.last_error.as_ref().is_none_or(|(_, last)| *last != notice)
         {
             tracing::warn!("{}: {notice}", self.duty);
