@@ -34,6 +34,14 @@ CREATE TABLE digits AS
   FROM accounts GROUP BY total % 10;
 
 CREATE STREAM thirds AS SELECT account, id, per_head(amount, 3) AS third FROM payments;
+
+CREATE TABLE leaders AS
+  SELECT account, SUM(amount) AS total FROM payments GROUP BY account
+  QUALIFY ROW_NUMBER() OVER (ORDER BY total DESC) <= 3;
+
+CREATE STREAM peaks AS
+  SELECT id, MAX(amount) OVER (PARTITION BY account ORDER BY ROWTIME ROWS 2 PRECEDING) AS peak
+  FROM payments;
 """
 
 
@@ -96,6 +104,13 @@ def test_results_are_exact_after_kills(server, per_head_module):
     )
     thirds = [[p.account, p.id, p.amount // 3] for p in payments]
     eventually_holds(server, "SELECT * FROM thirds;", thirds)
+    ranked = sorted(accounts, key=lambda account: (-account[2], account[0]))
+    eventually_holds(server, "SELECT * FROM leaders;", [[a, total] for a, _, total in ranked[:3]])
+    amounts, peaks = defaultdict(list), []
+    for p in sorted(payments):
+        amounts[p.account].append(p.amount)
+        peaks.append([p.id, max(amounts[p.account][-3:])])
+    eventually_holds(server, "SELECT * FROM peaks;", peaks)
 
     # A running query has its own hold on the module, so it takes a new one to test the name.
     eventually_holds(

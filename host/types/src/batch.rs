@@ -30,7 +30,7 @@ pub enum RowKind {
     /// The record's value is null. In a table, that deletes the key.
     Tombstone,
     /// A table's row that a filter turned away: a tombstone if the key was in the result before,
-    /// and nothing otherwise.
+    /// and nothing otherwise. In a stream, it says that its key has expired.
     Filtered,
 }
 

@@ -155,6 +155,9 @@ pub struct Overload {
     /// Whether an aggregate can take in another group.
     #[serde(default)]
     pub merge: bool,
+    /// Whether an aggregate reads each row's number in the order of arrival.
+    #[serde(default)]
+    pub sequence: bool,
 }
 
 impl Overload {

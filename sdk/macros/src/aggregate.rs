@@ -25,7 +25,9 @@ pub fn aggregate(options: Options, item: &Item) -> syn::Result<TokenStream> {
     // `remove` reads all that `add` does, so that a NULL skips the same rows.
     let read_all = per_row(params.0.iter());
 
-    let head = format!(r#""remove":{},"merge":{},"state":"#, remove.is_some(), merge.is_some());
+    let (removes, merges) = (remove.is_some(), merge.is_some());
+    let sequence = params.0.iter().any(|param| param.sequence().is_some());
+    let head = format!(r#""remove":{removes},"merge":{merges},"sequence":{sequence},"state":"#);
     let layout = |ty| hygienic!(Plain("\""), <#ty as ::wasmill_sdk::State>::LAYOUT, Plain("\""));
     let own = layout(state);
     let migrates = list(r#","migrates":["#, options.migrates.iter().map(layout), "],");

@@ -51,7 +51,7 @@ pub fn table(options: TokenStream, item: TokenStream) -> TokenStream {
 /// | Method | Job |
 /// |---|---|
 /// | `add(&mut self, …)` | Takes in a row. Its parameters are the function's |
-/// | `remove(&mut self, …)` | Optional. Takes back a row that was added, so that it can follow a table |
+/// | `remove(&mut self, …)` | Optional. Takes back a row that was added, so that it follows a table or a frame cheaply |
 /// | `merge(&mut self, other: Self)` | Optional. Takes in a later group, for session windows |
 /// | `result(&self)` | The value so far |
 ///

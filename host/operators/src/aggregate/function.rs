@@ -82,7 +82,8 @@ impl Function {
             first_arg,
             is_filtered: applied.filter.is_some(),
             is_distinct: applied.distinct,
-            rebuilds: rebuilds.then(|| call.can_merge()),
+            // A row that is added again gets a new sequence number, so partial states would disagree.
+            rebuilds: rebuilds.then(|| call.can_merge() && !call.overload().sequence),
             number: (number as u16).to_be_bytes(),
         })
     }
@@ -170,7 +171,9 @@ impl Script {
             let line = Line { step, cause, number: numbers.get(cause).copied().unwrap_or(0) };
             script.lines.push(line);
             script.args.push_with(|out| {
-                line.has_row().then(|| row::encode(&args, cause, out)).unwrap_or(())
+                if line.has_row() {
+                    row::encode(&args, cause, out);
+                }
             });
         }
         script
