@@ -1,7 +1,7 @@
 # Each target first installs what it lacks, into ${XDG_CACHE_HOME:-~/.cache}/wasmill.
 
 SHELL := bash
-.PHONY: build demo test chaos bench lint
+.PHONY: build demo test chaos bench screenshots lint
 
 wasmill := target/release/wasmill
 venv := $(shell source scripts/paths.sh && echo "$$cache")/venv/bin
@@ -21,7 +21,7 @@ demo: build
 
 # ARGS goes to pytest, as in: make test ARGS='-k crashes'
 test: build
-	@scripts/install clang python node kafka registry postgres opensearch connect
+	@scripts/install clang python node chromium kafka registry postgres opensearch connect
 	$(with_env) cargo test $(cargo_flags)
 	$(with_env) "$(venv)/pytest" $(ARGS)
 
@@ -32,13 +32,20 @@ chaos: build
 
 # For the options: make bench ARGS=--help. Some parts need no Java: ARGS='--only functions'
 bench: build
-	@scripts/install python $(if $(filter formats functions nexmark server connectors,$(ARGS)),,kafka peers)
+	@scripts/install python $(if $(filter console formats functions nexmark server connectors,$(ARGS)),,kafka peers)
 	@$(if $(filter connectors,$(ARGS)),scripts/install postgres opensearch)
+	@$(if $(filter console,$(ARGS)),scripts/install chromium)
 	$(with_env) $(wasmill) build examples/sensors/rule --out examples/sensors/rule.wasm
 	PYTHONPATH=scripts "$(venv)/python" -m bench $(ARGS)
 
+# The pictures of the console in docs/. The demo leaves the function that they show.
+screenshots: demo
+	@scripts/install python chromium
+	"$(venv)/python" scripts/screenshots.py
+
 lint:
 	@scripts/install rust python
+	cd console && npm ci --silent && npm run --silent lint
 	cargo fmt --all --check
 	$(with_env) cargo clippy $(cargo_flags) --all-targets -- --deny warnings
 	"$(venv)/ruff" format --check

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from bench import embedded, limits, throughput
 from bench.connectors import connectors
+from bench.console import console
 from bench.figure import report
 from bench.growth import growth
 from bench.latency import latency
@@ -60,9 +61,10 @@ PARTS: dict[str, Callable[[argparse.Namespace], bool]] = {
     "connectors": connectors,
     "server": lambda _: program("server", WASMILL),
     "limits": limits.limits,
+    "console": lambda _: console(),
 }
 # These take far longer than the rest, need other services, or have no target.
-ON_REQUEST = ["nexmark", "connectors", "limits"]
+ON_REQUEST = ["nexmark", "connectors", "limits", "console"]
 
 
 def main() -> None:

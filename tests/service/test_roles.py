@@ -41,6 +41,10 @@ ROUTES = {
     "GET /healthcheck": (ANYONE, None, 200),
     "GET /clusterStatus": (READERS, None, 200),
     "GET /metrics": (READERS, None, 200),
+    "POST /evaluate": (READERS, '{"sql": "SELECT ABS(-1) FROM dual;"}', 200),
+    "GET /packages/*": (READERS, "not-a-name", 400),
+    "GET /": (ANYONE, None, 200),
+    "GET /console/*": (ANYONE, "licenses.txt", 200),
     "POST /cluster/rows": (set(), "", None),
 }
 

@@ -17,6 +17,8 @@ pub struct FunctionInfo {
     pub code: Option<(Digest, Limits)>,
     /// Its module's package, if that names one.
     pub package: Option<Package>,
+    /// For `SHOW`, whether it comes with wasmill.
+    pub is_built_in: bool,
     /// For `DESCRIBE`, what it has cost since the engine started, in each module that has run under
     /// its name. The present one is first.
     pub usage: Vec<(Digest, Usage)>,
@@ -53,6 +55,7 @@ impl FunctionInfo {
             overloads: forms.iter().map(overload).collect(),
             code: None,
             package: None,
+            is_built_in: true,
             usage: Vec::new(),
         })
     }
@@ -89,6 +92,7 @@ impl From<&Function> for FunctionInfo {
             overloads,
             code,
             package: package.clone(),
+            is_built_in: false,
             usage: Vec::new(),
         }
     }

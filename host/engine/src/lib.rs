@@ -20,6 +20,7 @@ mod schemas;
 mod session;
 mod statements;
 mod task;
+mod trial;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -39,7 +40,7 @@ pub use report::{
     ConnectorReport, Description, Done, HistoryEntry, PackageInfo, QueryInfo, Report,
 };
 pub use session::{Progress, Session};
-pub use statements::{Copied, Inserter, MAX_ROW_BYTES, reconcile};
+pub use statements::{Copied, Inserter, MAX_ROW_BYTES, PackageDetails, reconcile};
 pub use wasmill_connect::{
     ClientTls, ConnectorStatus, Endpoint, KafkaConnect, Login, Registry, WorkState,
 };

@@ -120,6 +120,8 @@ pub struct QueryInfo {
     pub sink: Option<Arc<Source>>,
     /// The columns of its result.
     pub fields: Vec<Field>,
+    /// For a client's query of a table, the positions of those that tell its rows apart.
+    pub key: Vec<usize>,
     /// Its operations, one to a line.
     pub plan: String,
     /// Those of wasmill's properties that were set when it was made.
@@ -129,9 +131,21 @@ pub struct QueryInfo {
 impl QueryInfo {
     /// A push query that a client has open.
     pub fn of_push(id: String, statement: String) -> Self {
-        let (tasks, sources, sink, fields, plan, properties) = Default::default();
+        let (tasks, sources, sink, fields, key, plan, properties) = Default::default();
         let state = QueryState::Running;
-        Self { id, statement, state, is_push: true, tasks, sources, sink, fields, plan, properties }
+        Self {
+            id,
+            statement,
+            state,
+            is_push: true,
+            tasks,
+            sources,
+            sink,
+            fields,
+            key,
+            plan,
+            properties,
+        }
     }
 }
 

@@ -37,12 +37,17 @@ pub enum Access {
     Lookup(Arc<Source>, Vec<KeyRange>),
 }
 
+impl Use {
+    fn of(query: &Query) -> Self {
+        if query.emit.is_some() { Self::Push } else { Self::Pull }
+    }
+}
+
 impl Planner<'_> {
     /// Plans a push or pull query.
     pub fn transient(&self, query: &Query) -> Result<Transient, Error> {
-        let usage = if query.emit.is_some() { Use::Push } else { Use::Pull };
         let (inputs, Selection { rows, selected, order, .. }) =
-            self.outermost(query, Place::outermost(usage))?;
+            self.outermost(query, Place::outermost(Use::of(query)))?;
         let fields =
             selected.iter().map(|item| Field::new(&item.name, item.expr.ty.clone())).collect();
         let (mut node, values) = (rows.node, selected.into_iter().map(|item| item.expr));
@@ -63,6 +68,21 @@ impl Planner<'_> {
             (root, Some(Plan::new(inputs.clone(), summary)))
         };
         Ok(Transient { plan: Plan::new(inputs, root), summary, fields, access, limit: query.limit })
+    }
+
+    /// The positions of the columns that have the key and the window of a query's rows. There are
+    /// none if it gives a stream, or leaves out a part of the key.
+    pub fn result_key(&self, query: &Query) -> Result<Vec<usize>, Error> {
+        let (_, Selection { rows, selected, .. }) =
+            self.outermost(query, Place::outermost(Use::of(query)))?;
+        let find = |same: &[Expr]| selected.iter().position(|item| same.contains(&item.expr));
+        let key: Option<Vec<_>> = rows.key.iter().map(|column| find(&column.same)).collect();
+        let Some(mut key) = key.filter(|_| rows.node.kind == SourceKind::Table) else {
+            return Ok(Vec::new());
+        };
+        let bounds = rows.node.key.iter().skip(rows.key.len());
+        key.extend(bounds.filter_map(|&at| find(&[rows.node.column(at)])));
+        Ok(key)
     }
 }
 

@@ -33,7 +33,15 @@ pub(crate) fn of(report: Report, statement: &str) -> Option<Value> {
             ("queryDescription", json!({"queryDescription": query_description(&query)}))
         }
         Report::Functions(functions) => {
-            let function = |f: &FunctionInfo| json!({"name": f.name, "type": f.kind.to_string(), "category": "OTHER"});
+            let function = |f: &FunctionInfo| {
+                json!({
+                    "name": f.name,
+                    "type": f.kind.to_string(),
+                    "category": "OTHER",
+                    "description": f.summary(),
+                    "builtIn": f.is_built_in,
+                })
+            };
             ("function_names", json!({"functions": all(&functions, function)}))
         }
         Report::Function(function, queries) => {
@@ -126,7 +134,13 @@ fn connector(report: ConnectorReport) -> (&'static str, Value) {
         }
         ConnectorReport::Described { status, topics, sources } => {
             let (class, sources) = (status.class(), all(&sources, description));
-            let body = json!({"connectorClass": class, "status": status, "sources": sources, "topics": topics});
+            let body = json!({
+                "connectorClass": class,
+                "config": status.config,
+                "status": status,
+                "sources": sources,
+                "topics": topics,
+            });
             ("connector_description", body)
         }
     }
@@ -237,10 +251,12 @@ fn running_query(query: &QueryInfo) -> Value {
 }
 
 fn query_description(query: &QueryInfo) -> Value {
+    let mut fields = all(&query.fields, field);
+    query.key.iter().for_each(|&at| fields[at]["type"] = "KEY".into());
     json!({
         "id": query.id,
         "statementText": query.statement,
-        "fields": all(&query.fields, field),
+        "fields": fields,
         "sources": all(&query.sources, |source| source.name.as_str().into()),
         "sinks": all(query.sink.as_slice(), |sink| sink.name.as_str().into()),
         "executionPlan": query.plan,
@@ -260,7 +276,12 @@ fn function_description(function: &FunctionInfo, queries: &[String]) -> Value {
     };
     let overloads = all(&function.overloads, |overload| {
         let arguments = all(&overload.params, argument);
-        json!({"arguments": arguments, "returnType": overload.returns, "description": overload.docs})
+        json!({
+            "signature": overload.signature,
+            "arguments": arguments,
+            "returnType": overload.returns,
+            "description": overload.docs,
+        })
     });
     let usage = all(&function.usage, |(module, used)| {
         json!({

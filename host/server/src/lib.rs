@@ -4,9 +4,11 @@ mod access;
 mod apply;
 mod body;
 mod capture;
+mod console;
 mod copy;
 mod entity;
 mod failure;
+mod functions;
 mod inserts;
 mod listen;
 mod listing;
@@ -47,6 +49,8 @@ pub struct Options {
     pub public_paths: Vec<String>,
     /// The web pages that may use it.
     pub sites: Sites,
+    /// The name and content of each of the console's files.
+    pub console: &'static [(&'static str, &'static [u8])],
     /// Whether it only runs its queries, and so serves its clients only [`MONITORING_PATHS`].
     pub headless: bool,
     /// How many connections it keeps.
@@ -61,6 +65,7 @@ impl Default for Options {
             logins: None,
             public_paths: Vec::new(),
             sites: Sites::default(),
+            console: &[],
             headless: false,
             max_connections: 20_000,
             max_open_queries: 10_000,

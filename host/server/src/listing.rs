@@ -231,7 +231,7 @@ fn description(described: &Description, with_facts: bool) -> Vec<Listing> {
 }
 
 fn function(function: &FunctionInfo, queries: &[String]) -> Vec<Listing> {
-    let FunctionInfo { name, kind, overloads, code, package, usage } = function;
+    let FunctionInfo { name, kind, overloads, code, package, usage, .. } = function;
     let package = package.iter().map(|package| ("Package", package.to_string()));
     let code = code.iter().flat_map(|(module, limits)| {
         [

@@ -6,6 +6,7 @@ use axum::body::Body;
 use axum::extract::Request;
 use axum::handler::Handler;
 use axum::http::Method;
+use axum::http::header::WWW_AUTHENTICATE;
 use axum::response::{IntoResponse, Response};
 use futures_util::future::BoxFuture;
 use wasmill_engine::ROWS_PATH;
@@ -43,6 +44,10 @@ pub(crate) fn all() -> Vec<Route> {
         Route::new(M::GET, "/clusterStatus", Need::Read, status::cluster),
         Route::new(M::GET, "/metrics", Need::Read, metrics::scrape),
         Route::new(M::POST, ROWS_PATH, Need::Peer, queries::rows_for_peer),
+        Route::new(M::POST, "/evaluate", Need::Read, crate::functions::evaluate),
+        Route::new(M::GET, "/packages/*", Need::Read, crate::functions::package),
+        Route::new(M::GET, "/", Need::Nothing, crate::console::file),
+        Route::new(M::GET, "/console/*", Need::Nothing, crate::console::file),
     ]
 }
 
@@ -110,7 +115,12 @@ pub(crate) async fn answer(server: &Server, connection: &Connection, request: Re
         Ok(None) => access::preflight(),
         Err(failure) => {
             body::discard(&head.headers, body);
-            failure.into_response()
+            let mut response = failure.into_response();
+            // A page that has a form for logging in must not get the browser's own over it.
+            if head.headers.contains_key("x-requested-with") {
+                response.headers_mut().remove(WWW_AUTHENTICATE);
+            }
+            response
         }
     };
     if let Some(site) = other_site {

@@ -117,7 +117,9 @@ pub(crate) async fn upload(
     let place = slow_place(&server).await?;
     blocking(move || {
         let (_held, module) = (place, module);
-        Ok(Json(json!({"digest": server.engine.upload(&module.bytes)?.to_string()})))
+        let digest = server.engine.upload(&module.bytes)?;
+        let functions = crate::functions::outlines(&server.engine.module_functions(&digest));
+        Ok(Json(json!({"digest": digest.to_string(), "functions": functions})))
     })
     .await
 }

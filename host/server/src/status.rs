@@ -103,7 +103,7 @@ pub(crate) async fn property(
 }
 
 /// What a path has after its first part.
-fn rest_of(uri: &Uri) -> Cow<'_, str> {
+pub(crate) fn rest_of(uri: &Uri) -> Cow<'_, str> {
     let rest = uri.path().trim_matches('/').split_once('/').unwrap_or_default().1;
     percent_decode_str(rest).decode_utf8_lossy()
 }

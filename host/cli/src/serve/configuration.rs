@@ -74,6 +74,7 @@ impl Configuration {
         engine.cluster.tls = listeners.for_peers.clone();
         engine.fixed_properties = ["ksql.service.id".into()].into();
         let mut server = Options { logins: take_logins(&mut properties)?, ..Options::default() };
+        server.console = wasmill_console::FILES;
         server.sites.own_names.extend(listeners.hosts().map(str::to_owned));
         let (queries_file, allowed, idle) = Default::default();
         let mut configuration = Self { listeners, server, engine, queries_file, allowed, idle };

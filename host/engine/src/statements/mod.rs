@@ -9,6 +9,7 @@ mod drop;
 mod enact;
 mod functions;
 mod insert;
+mod inspection;
 mod packages;
 pub mod reconcile;
 mod schemas;
@@ -24,6 +25,7 @@ use wasmill_sql::ast::{Name, Property, Span, Statement, StatementKind};
 
 pub use self::copy::Copied;
 pub use self::insert::{Inserter, MAX_ROW_BYTES};
+pub use self::inspection::PackageDetails;
 pub(crate) use self::state::State;
 pub(crate) use self::succession::Lineage;
 use crate::error::Fault;

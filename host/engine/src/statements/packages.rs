@@ -60,11 +60,11 @@ impl State {
 }
 
 impl Engine {
-    fn hubs(&self) -> Result<Hubs, Error> {
+    pub(super) fn hubs(&self) -> Result<Hubs, Error> {
         Ok(Hubs::configured(&self.config().hubs)?)
     }
 
-    fn trust(&self, state: &State) -> Trust {
+    pub(super) fn trust(&self, state: &State) -> Trust {
         let mut trust = self.config().trust.clone();
         trust.extend(&state.trust);
         trust

@@ -34,13 +34,18 @@ impl Engine {
             Subject::Queries if extended => Report::QueryDescriptions(self.queries()),
             Subject::Queries => Report::Queries(self.queries()),
             Subject::Functions => {
+                let built_in = self.services.sandbox.builtins();
                 let declared = state
                     .catalog
                     .functions
                     .iter()
                     .filter(|(key, function)| **key == function.name)
-                    .map(|(_, function)| function)
-                    .map(|function| (&**function).into());
+                    .map(|(name, function)| FunctionInfo {
+                        is_built_in: built_in
+                            .get(name)
+                            .is_some_and(|it| it.module == function.module),
+                        ..(&**function).into()
+                    });
                 let mut functions: Vec<_> = FunctionInfo::host_forms().chain(declared).collect();
                 functions.sort_by(|a, b| a.name.cmp(&b.name));
                 Report::Functions(functions)
@@ -133,10 +138,11 @@ impl Engine {
         let state = self.state();
         let info = match explained {
             StatementKind::Query(query) => {
-                let planned = Planner { catalog: &state.catalog, settings: &session.settings }
-                    .transient(query)?;
+                let planner = Planner { catalog: &state.catalog, settings: &session.settings };
+                let planned = planner.transient(query)?;
                 Some(QueryInfo {
                     fields: planned.fields,
+                    key: planner.result_key(query)?,
                     ..unstarted(&planned.plan, &statement.text)
                 })
             }
@@ -180,6 +186,7 @@ fn unstarted(plan: &Plan, statement: &str) -> QueryInfo {
         tasks: Vec::new(),
         sink: None,
         fields: Vec::new(),
+        key: Vec::new(),
         plan: plan.to_string(),
         properties: BTreeMap::new(),
     }

@@ -17,11 +17,12 @@ use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, stream};
 use serde::Deserialize;
 use tokio::sync::mpsc::Receiver;
+use wasmill_types::{Batch, Field};
 
 pub(crate) use self::open::OpenQueries;
 use self::run::{Answer, start};
 pub(crate) use self::socket::socket;
-use self::writer::{Chunk, Dialect, Shape};
+use self::writer::{Chunk, Dialect, Ending, Shape, Writer};
 use crate::access::Caller;
 use crate::body::Whole;
 use crate::media::{self, DELIMITED, JSON, ROWS, V1};
@@ -74,6 +75,15 @@ async fn respond(
         Answer::Flowing(chunks) => flow(chunks, shape.has_heartbeats()),
     };
     Ok(([(CONTENT_TYPE, HeaderValue::from_static(shape.media))], body).into_response())
+}
+
+/// The response for rows that are all at hand, as `/query-stream` would give them.
+pub(crate) fn whole(fields: &[Field], batches: &[Batch]) -> Response {
+    let mut writer = Writer::new(Shape { dialect: Dialect::Arrays, media: DELIMITED });
+    writer.columns("", fields, false);
+    batches.iter().for_each(|batch| writer.values(fields, None, batch));
+    let body = Body::new(writer.finish(Ending::Complete).into_iter());
+    ([(CONTENT_TYPE, DELIMITED)], body).into_response()
 }
 
 fn flow(chunks: Receiver<Chunk>, has_heartbeats: bool) -> Body {

@@ -120,10 +120,14 @@ impl Writer {
     }
 
     pub(super) fn header(&mut self, Cursor { id, fields, follows, .. }: &Cursor) {
-        self.follows = *follows;
+        self.columns(id, fields, *follows);
+    }
+
+    pub(super) fn columns(&mut self, id: &str, fields: &[Field], follows: bool) {
+        self.follows = follows;
         if self.prints {
             return;
-        } else if self.layout == Layout::Array(",\n") && *follows {
+        } else if self.layout == Layout::Array(",\n") && follows {
             self.layout = Layout::OpenArray;
         }
         let out = &mut self.chunk.bytes;
@@ -131,7 +135,7 @@ impl Writer {
         match self.dialect {
             Dialect::Arrays => {
                 out.extend(br#"{"queryId":"#);
-                if *follows {
+                if follows {
                     write_json_string(id, out)
                 } else {
                     out.extend(b"null")
@@ -155,6 +159,10 @@ impl Writer {
     }
 
     pub(super) fn rows(&mut self, Cursor { fields, deletions, .. }: &Cursor, batch: &Batch) {
+        self.values(fields, deletions.as_deref(), batch);
+    }
+
+    pub(super) fn values(&mut self, fields: &[Field], deletions: Option<&[usize]>, batch: &Batch) {
         let columns = ColumnView::all(&batch.columns);
         for (row, stamp) in batch.stamps.iter().enumerate() {
             self.start_item();

@@ -1,0 +1,149 @@
+// The parts of the server's answers that the console reads.
+
+export interface Schema {
+  type: string;
+  fields: Field[] | null;
+  memberSchema: Schema | null;
+  parameters?: { precision: number; scale: number };
+}
+
+export interface Field {
+  name: string;
+  schema: Schema;
+  type?: "KEY" | "HEADER";
+}
+
+export function typeName({ type, fields, memberSchema, parameters }: Schema): string {
+  if (fields)
+    return `STRUCT<${fields.map((it) => `${it.name} ${typeName(it.schema)}`).join(", ")}>`;
+  if (memberSchema) return `${type}<${type === "MAP" ? "…, " : ""}${typeName(memberSchema)}>`;
+  return parameters ? `${type}(${parameters.precision}, ${parameters.scale})` : type;
+}
+
+export interface Query {
+  id: string;
+  queryString: string;
+  sinks: string[];
+  state: string;
+  queryErrors?: { errorMessage: string }[];
+}
+
+export interface Source {
+  name: string;
+  type: "STREAM" | "TABLE";
+  topic: string;
+  statement: string;
+  keyFormat: string;
+  valueFormat: string;
+  partitions: number;
+  windowType: string | null;
+  timestamp: string;
+  fields: Field[];
+  readQueries: Query[];
+  writeQueries: Query[];
+  clusterStatistics: { name: string; value: number }[];
+  clusterErrorStats: { name: string; value: number }[];
+  queryOffsetSummaries: {
+    groupId: string;
+    topicSummaries: {
+      kafkaTopic: string;
+      offsets: { logEndOffset: number; consumerOffset: number }[];
+    }[];
+  }[];
+}
+
+export interface Connector {
+  connectorClass: string;
+  config: Record<string, string>;
+  topics: string[];
+  status: {
+    name: string;
+    type: "source" | "sink";
+    connector: { state: string; trace?: string };
+    tasks: { state: string; trace?: string }[];
+  };
+}
+
+export type FunctionKind = "SCALAR" | "AGGREGATE" | "TABLE";
+
+export interface FunctionSummary {
+  name: string;
+  type: FunctionKind;
+  description: string;
+  builtIn: boolean;
+}
+
+export interface Overload {
+  signature: string;
+  description: string;
+}
+
+export interface Parameter {
+  name: string;
+  type: string;
+  isVariadic: boolean;
+}
+
+export interface FunctionDescription {
+  name: string;
+  type: FunctionKind;
+  package: string | null;
+  version: string;
+  path: string;
+  functions: (Overload & { arguments: Parameter[] })[];
+  limits: { memory: number; fuel: number } | null;
+  usage: { module: string; rows: number; seconds: number; fuel: number; failures: number }[];
+  queries: string[];
+}
+
+/** A function of a module or a package. */
+export interface Outline {
+  name: string;
+  type: FunctionKind;
+  overloads: Overload[];
+}
+
+export interface InstalledPackage {
+  name: string;
+  version: string;
+  key: string;
+  trusted: boolean;
+  queries: string[];
+}
+
+export interface ListedPackage {
+  name: string;
+  version: string;
+  description: string;
+}
+
+export interface Release {
+  version: string;
+  digest: string;
+  key: string;
+  trusted: boolean;
+  yanked: boolean;
+}
+
+export interface PackageDetails {
+  name: string;
+  release: Release;
+  releases: Release[];
+  description: string;
+  license: string;
+  keywords: string[];
+  readme: string;
+  functions: Outline[];
+}
+
+/** A statement's outcome, as a person reads it. */
+export interface Answer {
+  message: string | null;
+  listings: { columns: string[]; rows: string[][] }[];
+}
+
+export interface ServerInfo {
+  wasmillVersion: string;
+  kafkaClusterId: string;
+  ksqlServiceId: string;
+}

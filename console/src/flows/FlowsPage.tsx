@@ -1,0 +1,142 @@
+// The flows of a server, and the graph of one of them.
+
+import { useState } from "preact/hooks";
+import type { ServerInfo } from "../api/entities";
+import { Sql } from "../sql/Sql";
+import { change, Dialog, open } from "../ui/Dialog";
+import { counted } from "../ui/format";
+import { useAction } from "../ui/hooks";
+import { Button, Empty, Problem, TextField } from "../ui/parts";
+import { link, type Parameters } from "../ui/route";
+import { Entry, Group, Sidebar } from "../ui/Sidebar";
+import { DestinationDialog } from "./DestinationDialog";
+import { Diagram } from "./Diagram";
+import { sourcesOf, toneOf } from "./graph";
+import { Inspector } from "./Inspector";
+import { type Flow, labelling } from "./labels";
+import { OriginDialog } from "./OriginDialog";
+import { scriptOf } from "./script";
+import { useSurvey } from "./survey";
+
+function LabelDialog({ flow, serviceId }: { flow: Flow; serviceId: string }) {
+  const [name, setName] = useState(flow.name);
+  const [description, setDescription] = useState(flow.description);
+  const save = () => change(labelling(flow, { name, description }, serviceId));
+  return (
+    <Dialog title="Name this flow" verb="Save" onSubmit={name.trim() ? save : undefined}>
+      <TextField label="Name" value={name} onChange={setName} />
+      <TextField label="Description" rows={3} value={description} onChange={setDescription} />
+    </Dialog>
+  );
+}
+
+function ExportDialog({ name, script }: { name: string; script: string }) {
+  const save = async () => {
+    const anchor = document.createElement("a");
+    anchor.href = URL.createObjectURL(new Blob([script], { type: "application/sql" }));
+    anchor.download = `${name.toLowerCase().replace(/[^\p{L}\p{N}]+/gu, "-")}.sql`;
+    anchor.click();
+    setTimeout(() => URL.revokeObjectURL(anchor.href), 60_000);
+  };
+  return (
+    <Dialog title="Export as SQL" verb="Download" onSubmit={save}>
+      <Sql text={script} />
+    </Dialog>
+  );
+}
+
+function summary({ nodes }: Flow) {
+  const queries = nodes.filter(({ kind }) => kind === "query").length;
+  const connectors = nodes.filter(({ kind }) => kind === "connector").length;
+  const parts = [
+    counted(queries, "query", "queries"),
+    connectors > 0 && counted(connectors, "connector"),
+  ];
+  return parts.filter(Boolean).join(", ");
+}
+
+function Health({ flow }: { flow: Flow }) {
+  const tones: string[] = flow.nodes.map(toneOf);
+  const words = { bad: "Has an error", warn: "Partly stopped", good: "Running" };
+  const [tone, text] = Object.entries(words).find(([tone]) => tones.includes(tone)) ?? [];
+  return tone ? <i class={`dot ${tone}`} role="img" aria-label={text} title={text} /> : null;
+}
+
+export function FlowsPage({ parameters, server }: { parameters: Parameters; server: ServerInfo }) {
+  const [{ flows, rates, error }, exporting] = [useSurvey(), useAction()];
+  const wanted = parameters.node ?? parameters.flow;
+  const flow = flows?.find(({ nodes }) => nodes.some(({ id }) => id === wanted)) ?? flows?.[0];
+  const node = flow?.nodes.find(({ id }) => id === parameters.node);
+  const sources = sourcesOf(flow?.nodes ?? []);
+  const last = sources.at(-1);
+  const taken = sourcesOf(flows?.flatMap(({ nodes }) => nodes) ?? []).map(({ topic }) => topic);
+
+  const exportFlow = (flow: Flow) =>
+    exporting.act(async () =>
+      open(<ExportDialog name={flow.name} script={await scriptOf(flow)} />),
+    );
+  return (
+    <>
+      <Sidebar
+        label="Flows"
+        top={
+          <Button icon="plus" onClick={() => open(<OriginDialog taken={taken} />)}>
+            New origin
+          </Button>
+        }
+      >
+        <Group title="Flows">
+          {(flows ?? []).map((each, at) => (
+            <Entry
+              key={each.anchors[0]}
+              href={link("flows", { flow: each.anchors[0] })}
+              name={each.name}
+              note={summary(each)}
+              aside={<Health flow={each} />}
+              isCurrent={each === flow}
+              isSkipped={at > 0}
+            />
+          ))}
+        </Group>
+      </Sidebar>
+      <main class="flows">
+        {flow && (
+          <header class="heading">
+            <div>
+              <h1>{flow.name}</h1>
+              <p>{flow.description || summary(flow)}</p>
+            </div>
+            <Button
+              icon="edit"
+              onClick={() => open(<LabelDialog flow={flow} serviceId={server.ksqlServiceId} />)}
+            >
+              Name
+            </Button>
+            <Button icon="download" disabled={exporting.isBusy} onClick={() => exportFlow(flow)}>
+              Export
+            </Button>
+            {last && (
+              <Button
+                icon="plus"
+                onClick={() => open(<DestinationDialog sources={sources} first={last} />)}
+              >
+                New destination
+              </Button>
+            )}
+          </header>
+        )}
+        <Problem>{exporting.error ?? error}</Problem>
+        {flow && <Diagram key={flow.anchors[0]} flow={flow} rates={rates} current={node?.id} />}
+        {flow && node && (
+          <Inspector key={node.id} node={node} flow={flow} perSecond={rates.get(node.id)} />
+        )}
+        {flows?.length === 0 && (
+          <Empty icon="flows" title="Nothing flows yet">
+            Make an origin of a topic, or create a stream on the <a href={link("query")}>Query</a>{" "}
+            page.
+          </Empty>
+        )}
+      </main>
+    </>
+  );
+}

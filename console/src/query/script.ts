@@ -1,0 +1,75 @@
+// Runs the editor's statements one after another, as one session.
+
+import type { Diagnostic as Mark } from "@codemirror/lint";
+import type { Answer } from "../api/entities";
+import { Failure, messageOf } from "../api/http";
+import { readQuery } from "../api/rows";
+import { answers, type Session } from "../api/statements";
+import { Result } from "../results/result";
+import { placeOf } from "../sql/place";
+import { codeOf, isQuery, meaningOf, type Statement } from "../sql/split";
+import { reloadAll } from "../ui/hooks";
+import { Watched } from "../ui/shared";
+
+export class Run extends Watched {
+  /** The outcomes of the statements that are not queries. */
+  readonly answers: Answer[] = [];
+  /** The rows of the last query. */
+  result?: Result;
+  error?: string;
+  fault?: Mark;
+  isRunning = true;
+
+  constructor(statements: Statement[], properties: Record<string, string>) {
+    super();
+    this.runAll(statements, { properties, sessionVariables: {} });
+  }
+
+  stop() {
+    this.isRunning = false;
+    this.result?.stop();
+    this.notify();
+  }
+
+  private async runAll(statements: Statement[], session: Required<Session>) {
+    for (const statement of statements) {
+      try {
+        await this.runOne(statement.text, session);
+      } catch (error) {
+        const diagnostic = error instanceof Failure ? error.diagnostic : undefined;
+        this.error = diagnostic
+          ? [diagnostic.message, diagnostic.hint].filter(Boolean).join("\n")
+          : messageOf(error);
+        [this.fault, this.isRunning] = [placeOf(error, statement), false];
+      }
+      if (!this.isRunning) break;
+    }
+    this.stop();
+  }
+
+  private async runOne(sql: string, session: Required<Session>) {
+    if (isQuery(sql)) {
+      const result = new Result();
+      this.result = result;
+      const ended = result.read((to, signal) => readQuery(sql, to, signal, session));
+      this.notify();
+      return ended;
+    }
+    const outcomes = await answers(sql, session);
+    this.answers.push(...outcomes);
+    if (outcomes.some(({ message }) => message)) reloadAll();
+    remember(sql, session);
+    this.notify();
+  }
+}
+
+/** Notes what a statement that the server has accepted does to the session. */
+function remember(sql: string, { properties, sessionVariables }: Required<Session>) {
+  const [verb, name = "", , value = ""] = codeOf(sql).map(meaningOf);
+  if (verb === "SET") {
+    // With or without its prefix it is one property, of which a request should have one value.
+    properties[name.replace(/^ksql\.streams\./, "")] = value;
+  } else if (verb === "UNSET") delete properties[name.replace(/^ksql\.streams\./, "")];
+  else if (verb === "DEFINE") sessionVariables[name] = value;
+  else if (verb === "UNDEFINE") delete sessionVariables[name];
+}

@@ -1,0 +1,73 @@
+// Cuts a script into tokens and statements, by the server's rules for quotes and comments.
+
+export interface Token {
+  kind: "blank" | "comment" | "string" | "name" | "number" | "word" | "symbol";
+  text: string;
+  from: number;
+}
+
+const PATTERNS: [Token["kind"], RegExp][] = [
+  ["blank", /\s+/],
+  ["comment", /--[^\n]*|\/\*[\s\S]*?(?:\*\/|$)/],
+  ["string", /(?:'[^']*(?:'|$))+/],
+  ["name", /(?:`[^`]*(?:`|$))+|(?:"[^"]*(?:"|$))+/],
+  ["number", /\d+(?:\.\d+)?/],
+  ["word", /\w+/],
+  ["symbol", /[\s\S]/],
+];
+const ANY = new RegExp(PATTERNS.map(([, pattern]) => `(${pattern.source})`).join("|"), "gu");
+
+export function tokenize(sql: string): Token[] {
+  return Array.from(sql.matchAll(ANY), (match) => ({
+    kind: PATTERNS.find((_, at) => match[at + 1] !== undefined)?.[0] ?? "symbol",
+    text: match[0],
+    from: match.index,
+  }));
+}
+
+export const codeOf = (sql: string) =>
+  tokenize(sql).filter(({ kind }) => kind !== "blank" && kind !== "comment");
+
+/** The text of a string, or the name that a word or a quoted name stands for. */
+export function meaningOf({ kind, text }: Token) {
+  if (kind !== "string" && kind !== "name") return text.toUpperCase();
+  const quote = text.charAt(0);
+  return text.slice(1, -1).replaceAll(quote + quote, quote);
+}
+
+export interface Statement {
+  text: string;
+  /** Where it starts in its script. */
+  from: number;
+}
+
+/** The last statement gets a semicolon if it lacks one. */
+export function split(script: string): Statement[] {
+  const statements: Statement[] = [];
+  let [from, to] = [-1, 0];
+  for (const token of codeOf(script)) {
+    if (token.text !== ";") {
+      [from, to] = [from < 0 ? token.from : from, token.from + token.text.length];
+    } else if (from >= 0) {
+      statements.push({ text: script.slice(from, token.from + 1), from });
+      from = -1;
+    }
+  }
+  return from < 0 ? statements : [...statements, { text: `${script.slice(from, to)};`, from }];
+}
+
+export const firstWord = (sql: string) => codeOf(sql)[0]?.text.toUpperCase() ?? "";
+
+/** Whether a statement is for the endpoints that give rows, which refuse all that changes anything. */
+export const isQuery = (sql: string) => ["SELECT", "PRINT", "WITH", "("].includes(firstWord(sql));
+
+export function isPush(sql: string) {
+  const words = codeOf(sql).map(({ text }) => text.toUpperCase());
+  return words.some((word, at) => words[at - 1] === "EMIT" && ["CHANGES", "FINAL"].includes(word));
+}
+
+/** The statement of a script that is one query and nothing else. */
+export function loneQuery(script: string) {
+  const [first, ...others] = split(script);
+  return first && others.length === 0 && isQuery(first.text) ? first : undefined;
+}

@@ -1,0 +1,42 @@
+//! The console's files. They hold no data, so they need no login: the page asks for one itself.
+
+use axum::extract::State;
+use axum::http::Uri;
+use axum::http::header::{
+    CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, REFERRER_POLICY, X_CONTENT_TYPE_OPTIONS,
+};
+use axum::response::{IntoResponse, Response};
+
+use crate::{Failure, Server};
+
+/// The page loads and reaches only this server, can turn no string into markup or code, and can't
+/// be framed by a site that would steer its user's clicks.
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; font-src 'self'; \
+    img-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; \
+    frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'";
+
+const PAGE: &str = "index.html";
+
+pub(crate) async fn file(State(server): State<Server>, uri: Uri) -> Result<Response, Failure> {
+    let name = uri.path().trim_matches('/').strip_prefix("console/").unwrap_or(PAGE);
+    let (_, content) = (server.options.console.iter().find(|(own, _)| *own == name))
+        .ok_or_else(|| Failure::not_found("the console has no such file"))?;
+    let media = match name.rsplit('.').next() {
+        Some("html") => "text/html; charset=utf-8",
+        Some("js") => "text/javascript; charset=utf-8",
+        Some("css") => "text/css; charset=utf-8",
+        Some("svg") => "image/svg+xml",
+        Some("woff2") => "font/woff2",
+        _ => "text/plain; charset=utf-8",
+    };
+    // The files that the page names have a hash of their content in their names.
+    let is_fixed = name.contains('-');
+    let headers = [
+        (CONTENT_TYPE, media),
+        (CACHE_CONTROL, if is_fixed { "max-age=31536000, immutable" } else { "no-cache" }),
+        (CONTENT_SECURITY_POLICY, POLICY),
+        (X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (REFERRER_POLICY, "same-origin"),
+    ];
+    Ok((headers, *content).into_response())
+}

@@ -1,0 +1,78 @@
+//! `/evaluate` and `/packages`, with which a function can be tried or read about before it is used.
+
+use axum::extract::State;
+use axum::http::Uri;
+use axum::response::Response;
+use axum::{Extension, Json};
+use serde_json::{Value, json};
+use wasmill_engine::{FunctionInfo, PackageDetails};
+use wasmill_hub::Offer;
+
+use crate::access::Caller;
+use crate::body::Whole;
+use crate::request::{SqlRequest, parse};
+use crate::statements::slow_place;
+use crate::status::rest_of;
+use crate::{Failure, Server, blocking, queries};
+
+pub(crate) async fn evaluate(
+    State(server): State<Server>,
+    Extension(caller): Extension<Caller>,
+    body: Whole,
+) -> Result<Response, Failure> {
+    let request: SqlRequest = parse(&body.bytes)?;
+    let place = slow_place(&server).await?;
+    blocking(move || {
+        let _held = (place, body);
+        let session = request.session(&server.engine, &caller)?;
+        let [statement] = &wasmill_sql::split(&request.sql)?[..] else {
+            return Err(Failure::bad_request("this endpoint takes exactly one query"));
+        };
+        let (fields, batches) = server.engine.trial(&session, &session.parse(statement)?)?;
+        Ok(queries::whole(&fields, &batches))
+    })
+    .await
+}
+
+pub(crate) async fn package(
+    State(server): State<Server>,
+    uri: Uri,
+) -> Result<Json<Value>, Failure> {
+    let place = slow_place(&server).await?;
+    blocking(move || {
+        let _held = place;
+        let PackageDetails { offers, shown, about, functions } =
+            server.engine.inspect_package(&rest_of(&uri))?;
+        Ok(Json(json!({
+            "name": shown.release.name,
+            "release": release(&shown),
+            "releases": Value::from_iter(offers.iter().map(release)),
+            "description": about.description,
+            "license": about.license,
+            "keywords": about.keywords,
+            "readme": about.readme,
+            "functions": outlines(&functions),
+        })))
+    })
+    .await
+}
+
+fn release(Offer { release, trusted, yanked, .. }: &Offer) -> Value {
+    json!({
+        "version": release.version,
+        "digest": release.digest.to_string(),
+        "key": release.key,
+        "trusted": trusted,
+        "yanked": yanked,
+    })
+}
+
+/// Functions that are not in the catalog, as far as their module tells of them.
+pub(crate) fn outlines(functions: &[FunctionInfo]) -> Value {
+    let outline = |FunctionInfo { name, kind, overloads, .. }: &FunctionInfo| {
+        let overloads =
+            overloads.iter().map(|it| json!({"signature": it.signature, "description": it.docs}));
+        json!({"name": name, "type": kind.to_string(), "overloads": Value::from_iter(overloads)})
+    };
+    functions.iter().map(outline).collect()
+}
