@@ -61,7 +61,7 @@ class Team:
 
 @pytest.fixture(params=["folder", "registry"])
 def hub(request, tmp_path, monkeypatch):
-    for name in ["WASMILL_TOKEN", "WASMILL_SIGNING_KEY"]:
+    for name in ["WASMILL_TOKEN", "WASMILL_HUB_TOKEN", "WASMILL_SIGNING_KEY"]:
         monkeypatch.delenv(name, raising=False)
     for name in ["WASMILL_HOME", "DOCKER_CONFIG", "XDG_CACHE_HOME"]:
         monkeypatch.setenv(name, str(tmp_path))

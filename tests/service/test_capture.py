@@ -137,7 +137,7 @@ def test_headers_and_aborted_records(server, tmp_path):
 
 
 def test_secrets_stay_on_the_server(per_head_module, tmp_path):
-    with Server(tmp_path, None, {"vault.login": "hush-1", "till.pin": "hush-2"}) as server:
+    with Server(tmp_path, None, {"vault.pin": "hush-1", "till.pin": "hush-2"}) as server:
         register(server, "till_settings", per_head_module)
         server.ksql(
             f"{BILLS} CREATE STREAM tills AS SELECT id, till_settings() AS till FROM bills;",

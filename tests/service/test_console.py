@@ -390,10 +390,11 @@ def test_evaluate_reads_nothing_and_changes_nothing(server):
     with httpx.Client(base_url=server.url, trust_env=False) as client:
         top = f"SELECT n FROM ({series.format(9)}) ORDER BY n DESC LIMIT 2;"
         assert client.post("/evaluate", json={"sql": top}).text.split()[-2:] == ["[9]", "[8]"]
+        with_no_arguments = "SELECT LEN(UUID()) FROM dual;"
+        assert client.post("/evaluate", json={"sql": with_no_arguments}).text.endswith("[36]\n")
         for sql, cause in [
             ("DROP TABLE alerts;", "only a SELECT"),
             ("SELECT * FROM readings;", "no stream or table READINGS"),
-            ("SELECT ROWTIME FROM dual;", "has no time"),
             ("SELECT 1 FROM dual EMIT CHANGES;", "no changes"),
             (series.format(10_001), "at most 10000 rows"),
         ]:

@@ -115,3 +115,21 @@ def test_more_push_queries_than_the_usual_limit_on_files_each_get_and_log_their_
                 [2, 3],
             ]
         eventually_holds(server, "SELECT COUNT(*) FROM ksql_processing_log;", [[150]])
+
+
+@on_embedded_only
+def test_an_open_request_follows_its_target_through_changes(server):
+    server.ksql(EVENTS)
+    with closing(Inserts(server)) as inserts:
+
+        def insert(row):
+            inserts.send(json.dumps(row) + "\n")
+            return json.loads(inserts.acks.readline())["status"]
+
+        assert insert({"writer": 1, "n": 1}) == "ok"
+        server.ksql("ALTER STREAM events ADD COLUMN more INT;")
+        assert insert({"writer": 1, "n": 2, "more": 3}) == "ok"
+        assert server.pull("SELECT n, more FROM events;") == [[1, None], [2, 3]]
+
+        server.ksql("DROP STREAM events;")
+        assert insert({"writer": 1, "n": 4}) == "error"

@@ -1,6 +1,8 @@
 """The PostgreSQL source, on a real database."""
 
 import subprocess
+import time
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
 import pytest
@@ -276,6 +278,60 @@ def test_new_tables_and_columns_are_picked_up(server, database):
     } == {"a"}
 
 
+def test_a_topic_that_no_option_names_is_filled_anew_once_it_is_deleted(server, database):
+    database.run(ORDERS + insert("a", 3))
+    stream = "CREATE STREAM orders (item STRING) WITH (KAFKA_TOPIC = 'orders', FORMAT = 'JSON');"
+    server.ksql(stream + database.source({"table.whitelist": None}))
+    eventually_holds(server, "SELECT * FROM orders;", [["a"]] * 3)
+
+    server.ksql(f"DROP STREAM orders DELETE TOPIC; {stream}")
+    database.run(insert("b"))
+
+    eventually_holds(server, "SELECT * FROM orders;", [["a"]] * 3 + [["b"]])
+
+
+def test_another_query_starts_from_its_own_beginning(server, database):
+    database.run(ORDERS + insert("a", 2) + insert("b", 2))
+
+    def of(item):
+        query = f"SELECT * FROM orders WHERE item = '{item}'"
+        return {"table.whitelist": None, "topic.prefix": "orders", "query": query}
+
+    follow(server, database, "incrementing", of("b"))
+    eventually_sees(server, b=2)
+    server.ksql("DROP CONNECTOR src;" + database.source(of("a")))
+
+    eventually_sees(server, a=2, b=2)
+
+
+def test_local_times_need_their_zone(server, database):
+    database.run(f"""
+        ALTER DATABASE {database.name} SET timezone = 'Europe/London';
+        {ORDERS.replace("TIMESTAMPTZ", "TIMESTAMP")} {insert("a")}
+    """)
+    follow(server, database, "timestamp")
+
+    assert trouble(server, "src", "set 'db.timezone'") == "RETRYING"
+
+
+def test_no_row_is_lost_when_the_clocks_go_back(server, database):
+    # A zone whose summer time, an hour ahead of UTC, began 100 days ago and ends in five seconds.
+    end = datetime.now(UTC) + timedelta(hours=1, seconds=5)
+    began, ends = [day.timetuple().tm_yday - 1 for day in [end - timedelta(days=100), end]]
+    zone = f"STD0DST,{began},{ends}/{end:%H:%M:%S}"
+    database.run(ORDERS.replace("TIMESTAMPTZ", "TIMESTAMP"))
+    follow(server, database, "timestamp+incrementing", {"db.timezone": zone})
+
+    for _ in range(16):
+        database.run(f"SET timezone = '{zone}'; {insert('a')}")
+        time.sleep(0.5)
+
+    with database.connect() as session:
+        times = session.execute("SELECT changed FROM orders ORDER BY id").fetchall()
+    assert times[-1] < times[0]
+    eventually_sees(server, a=16)
+
+
 def test_a_query_is_read_from_its_initial_time_and_cannot_write(server, database):
     database.run(f"""
         {ORDERS} {insert("new")} INSERT INTO orders (item, changed) VALUES ('old', '2001-01-01');
@@ -307,6 +363,11 @@ def test_a_query_is_read_from_its_initial_time_and_cannot_write(server, database
             "ALTER TABLE orders RENAME i TO id",
         ),
         ("ALTER SEQUENCE orders_id_seq CACHE 9", "CACHE 1", "ALTER SEQUENCE orders_id_seq CACHE 1"),
+        (
+            "CREATE SEQUENCE s CACHE 9; ALTER TABLE orders ALTER id SET DEFAULT nextval('s')",
+            "CACHE 1",
+            "ALTER SEQUENCE s CACHE 1",
+        ),
         ("UPDATE orders SET id = NULL", '"id" is NULL', "UPDATE orders SET id = 1"),
     ],
 )

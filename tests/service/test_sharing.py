@@ -217,6 +217,10 @@ def test_a_registry_wants_a_login(authors, release, tmp_path):
     assert "docker login" in refusal
     assert "mistyped" not in refusal
     authors("publish", module, env=no_docker | {"WASMILL_TOKEN": f"{USER}:{PASSWORD}"})
+    # A server's token is not offered, or it would be refused in place of Docker's login.
+    for_a_server = {"WASMILL_TOKEN": "wasmill_secret"}
+    authors("search", env=for_a_server)
+    authors("search", env=no_docker | for_a_server | {"WASMILL_HUB_TOKEN": f"{USER}:{PASSWORD}"})
 
 
 @on_a_registry

@@ -13,13 +13,14 @@ use anyhow::{Result, ensure};
 use clap::Parser;
 use wasmill_sandbox::Sandbox;
 
-use crate::aggregates::sum;
+use crate::aggregates::{doubles, sum};
 use crate::cases::{Case, ROWS, Side, Target};
 use crate::regex::{pattern, translate};
 
 #[path = "../../../udfs/aggregates/src"]
 mod aggregates {
     pub mod average;
+    pub mod doubles;
     pub mod sum;
 }
 

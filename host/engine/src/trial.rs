@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use wasmill_format::{Encoding, Format};
-use wasmill_operators::Step;
+use wasmill_operators::{Step, narrow};
 use wasmill_plan::{Access, Catalog, Plan, Planner, Source, SourceKind};
 use wasmill_sql::ast::{Query, Statement, StatementKind};
 use wasmill_state::Store;
@@ -47,10 +47,9 @@ impl Engine {
             Planner { catalog: &catalog, settings: &session.settings }.transient(query)?;
         if matches!(planned.access, Access::Follow) {
             return Err(Fault::at(query.span, format!("{DUAL} has no changes to emit")));
-        } else if planned.plan.inputs.iter().any(|input| !input.pseudocolumns.is_empty()) {
-            return Err(Fault::at(query.span, format!("{DUAL} has no time, partition or offset")));
         }
-        let row = |_| Batch { columns: Vec::new(), stamps: vec![Stamp::default()] };
+        let stamp = Stamp { time: crate::now(), ..Stamp::default() };
+        let row = |input| narrow(input, Batch { columns: Vec::new(), stamps: vec![stamp] });
         let rows = planned.plan.inputs.iter().map(row).collect();
         let mut batches = self.run_to_end(&planned.plan, vec![rows])?;
         if let Some(summary) = &planned.summary {

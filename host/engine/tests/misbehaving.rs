@@ -114,6 +114,7 @@ fn nothing_that_could_take_long_passes_for_brief() {
         ("SELECT * FROM unkept WHERE k = 'a'", false),
         ("SELECT * FROM orders", false),
         ("SELECT text, COUNT(*) FROM orders GROUP BY text EMIT CHANGES", true),
+        ("SELECT GENERATE_SERIES(1, LEN(text)) FROM orders EMIT CHANGES", false),
         ("SELECT * FROM orders WHERE obey(text) = 1 EMIT CHANGES", false),
     ] {
         assert_eq!(is_brief(sql), expected, "{sql}");

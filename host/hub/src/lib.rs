@@ -72,8 +72,19 @@ impl Hubs {
     fn open(&self, location: &Location) -> Result<Box<dyn Store>> {
         // One registry's password must not be shown to another.
         let first_host = self.locations.iter().find_map(Location::host);
-        location.open(variable("WASMILL_TOKEN").filter(|_| location.host() == first_host))
+        let shared = || variable("WASMILL_TOKEN").filter(|token| !is_server_token(token));
+        let login = variable("WASMILL_HUB_TOKEN").or_else(shared);
+        location.open(login.filter(|_| location.host() == first_host))
     }
+}
+
+/// What the tokens of a wasmill server start with.
+pub const SERVER_TOKEN_PREFIX: &str = "wasmill_";
+
+/// Whether a login is for a wasmill server rather than a registry. `WASMILL_TOKEN` can hold either,
+/// and neither may be shown to the other.
+pub fn is_server_token(token: &str) -> bool {
+    token.trim().starts_with(SERVER_TOKEN_PREFIX) && !token.contains(':')
 }
 
 /// An environment variable. CI leaves a secret that it withholds empty, which counts as unset.

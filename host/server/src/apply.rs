@@ -35,8 +35,7 @@ pub(crate) async fn run(
         let permit = |statement: &Statement| caller.require(Need::of(&statement.kind));
         let mut script = Vec::new();
         for (at, text) in statements.iter().enumerate() {
-            let blame = |error| Stumble { error, statement: Some(at), taken: 0 };
-            script.push(wasmill_sql::parse(text).map_err(|error| blame(error.into()))?);
+            script.push(wasmill_sql::parse(text).map_err(|error| Stumble::at(at, error))?);
         }
         // Even to plan is to fetch the packages that a script names.
         script.iter().try_for_each(permit)?;
@@ -55,6 +54,6 @@ pub(crate) async fn run(
 
 impl From<Stumble> for Failure {
     fn from(Stumble { error, statement, taken }: Stumble) -> Self {
-        Self::from(error).with("statementIndex", statement).with("stepsTaken", taken)
+        Self::from(*error).with("statementIndex", statement).with("stepsTaken", taken)
     }
 }

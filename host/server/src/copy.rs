@@ -46,6 +46,7 @@ fn copy(engine: &Engine, caller: &Caller, mut upload: impl BufRead) -> Result<Co
     let read = (&mut upload).take(MAX_REQUEST_BYTES as u64).read_until(b'\n', &mut line);
     read.map_err(|error| Failure::bad_request(error.to_string()))?;
     let request: SqlRequest = parse(&line)?;
+    Handle::current().block_on(request.await_command(engine))?;
     let session = request.session(engine, caller)?;
     let [statement] = &wasmill_sql::split(&request.sql)?[..] else {
         return Err(Failure::bad_request("/copy takes exactly one statement"));

@@ -21,6 +21,7 @@ pub(crate) async fn evaluate(
     body: Whole,
 ) -> Result<Response, Failure> {
     let request: SqlRequest = parse(&body.bytes)?;
+    request.await_command(&server.engine).await?;
     let place = slow_place(&server).await?;
     blocking(move || {
         let _held = (place, body);

@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::ops::Range;
+use std::sync::Arc;
 
 use axum::body::{Body, BodyDataStream};
 use axum::extract::State;
@@ -13,7 +14,7 @@ use bytes::{Bytes, BytesMut};
 use futures_util::{FutureExt, StreamExt};
 use serde::Deserialize;
 use tokio::sync::mpsc;
-use wasmill_engine::{Inserter, MAX_ROW_BYTES};
+use wasmill_engine::{Engine, MAX_ROW_BYTES};
 
 use crate::body::channel;
 use crate::request::parse;
@@ -123,12 +124,13 @@ pub(crate) async fn stream(
     let mut lines = Lines::new(body);
     let mut first = lines.next().await?.unwrap_or_default();
     let rows = first.split_off(first.iter().position(|&byte| byte == b'\n').unwrap_or(first.len()));
-    let inserter = server.engine.inserter(&parse::<Target>(&first)?.target)?;
+    let target: Arc<str> = parse::<Target>(&first)?.target.into();
+    server.engine.inserter(&target)?;
 
     let (acks, body) = channel(WAITING_BATCHES);
     tokio::spawn(async move {
         let mut seq = 0;
-        if let Err(failure) = insert(inserter, rows, lines, &acks, &mut seq).await {
+        if let Err(failure) = insert(server, target, rows, lines, &acks, &mut seq).await {
             let _ = acks.send(Acks { rows: seq..seq + 1, failures: [(seq, failure)].into() }).await;
         }
     });
@@ -137,20 +139,19 @@ pub(crate) async fn stream(
 
 /// Writes `rows` and the lines after them. `seq` is the first row that has had no answer.
 async fn insert(
-    mut inserter: Inserter,
+    server: Server,
+    target: Arc<str>,
     mut rows: Bytes,
     mut lines: Lines,
     acks: &mpsc::Sender<Acks>,
     seq: &mut u64,
 ) -> Result<(), Failure> {
     loop {
-        let first = *seq;
-        let written =
-            blocking(move || write(&mut inserter, &rows, first).map(|done| (inserter, done)));
+        let (first, engine, target) = (*seq, server.engine.clone(), target.clone());
+        let written = blocking(move || write(&engine, &target, &rows, first));
         // The rows that arrive meanwhile share the next sync, however they are cut into chunks.
         let gathering = lines.gather().then(|()| std::future::pending());
-        let done;
-        (inserter, done) = tokio::select! {
+        let done = tokio::select! {
             written = written => written?,
             never = gathering => never,
         };
@@ -165,7 +166,9 @@ async fn insert(
     }
 }
 
-fn write(inserter: &mut Inserter, lines: &[u8], first: u64) -> Result<Acks, Failure> {
+fn write(engine: &Engine, target: &str, lines: &[u8], first: u64) -> Result<Acks, Failure> {
+    // A request can outlast its target's columns, its topic, or the target itself.
+    let mut inserter = engine.inserter(target)?;
     let mut acks = Acks { rows: first..first, failures: BTreeMap::new() };
     // A line that was cut short may have had a row after its blanks.
     let is_row = |line: &&[u8]| line.len() > MAX_ROW_BYTES || !line.trim_ascii().is_empty();

@@ -13,9 +13,10 @@ pub const HIDDEN: &str = "[hidden]";
 
 /// What marks an option's name as a secret's, once only its letters are left.
 #[rustfmt::skip]
-const MARKS: [&str; 15] = [
+const MARKS: [&str; 16] = [
     "accesskey", "accountkey", "apikey", "authorization", "credential", "jaas", "keyfile",
-    "passphrase", "passwd", "password", "privatekey", "secret", "storekey", "token", "userinfo",
+    "passphrase", "passwd", "password", "privatekey", "saskey", "secret", "storekey", "token",
+    "userinfo",
 ];
 
 /// The same for the last word of a name.
@@ -93,9 +94,13 @@ fn find(text: &str) -> Vec<Span> {
         if secrets.last().is_some_and(|last| word.start < last.end) {
             continue;
         }
-        let secret = match text[word.end..].starts_with("://") {
-            true => in_url(text, word.end + "://".len()),
-            false => is_secret(&text[word.start..word.end]).then(|| value(text, word)).flatten(),
+        let (name, after) = (&text[word.start..word.end], &text[word.end..]);
+        let secret = if after.starts_with("://") {
+            in_url(text, word.end + "://".len())
+        } else if ["thin", "oci"].contains(&name) && after.starts_with(':') {
+            in_oracle_url(text, word.end)
+        } else {
+            is_secret(name).then(|| value(text, word)).flatten()
         };
         secrets.extend(secret.filter(|secret| {
             let text = &text[secret.start..secret.end];
@@ -120,17 +125,26 @@ fn words(text: &str) -> impl Iterator<Item = Span> {
 /// What is assigned to `name`, without its quotes.
 fn value(text: &str, name: Span) -> Option<Span> {
     let after_quote = text[name.end..].strip_prefix(QUOTES);
-    let rest = after_quote.unwrap_or(&text[name.end..]).trim_start();
+    let before = text[..name.start].chars().next_back();
+    let rest = past_comments(after_quote.unwrap_or(&text[name.end..]));
     let rest = match (rest.strip_prefix('='), after_quote) {
-        (Some(rest), _) => rest.trim_start(),
+        // Within a URL, or with no quotes, what looks like a comment is the secret itself.
+        (Some(rest), _) => Some(past_comments(rest))
+            .filter(|past| past.starts_with(QUOTES) && !matches!(before, Some('?' | '&' | ';')))
+            .unwrap_or(rest.trim_start()),
         // The sign may have been forgotten, or be JSON's.
         (None, Some(_)) => Some(rest.trim_start_matches(':').trim_start())
             .filter(|rest| rest.starts_with(QUOTES))?,
+        // An HTTP header.
+        (None, None) if text[name.start..name.end].eq_ignore_ascii_case("authorization") => {
+            rest.strip_prefix(':')?.trim_start()
+        }
         (None, None) => return None,
     };
     let start = text.len() - rest.len();
-    let len = match (text[..name.start].chars().next_back(), rest.chars().next()?) {
+    let len = match (before, rest.chars().next()?) {
         (Some('?' | '&'), _) => until(rest, '\'', &['&', '\n']),
+        (Some(';'), '{') => (until(rest, '}', &['\n']) + 1).min(rest.len()),
         (Some(';'), first) if first != '"' => until(rest, '\'', &[';', '\n']),
         (_, quote) if QUOTES.contains(&quote) => {
             let closed = 1 + until(&rest[1..], quote, &[]);
@@ -146,11 +160,39 @@ fn value(text: &str, name: Span) -> Option<Span> {
     Some(Span { start, end: start + len })
 }
 
+/// What follows any blanks and comments.
+fn past_comments(text: &str) -> &str {
+    let near = within_sight(text);
+    let mut rest = near.trim_start();
+    while let Some((_, after)) = (rest.strip_prefix("--").and_then(|it| it.split_once('\n')))
+        .or_else(|| rest.strip_prefix("/*")?.split_once("*/"))
+    {
+        rest = after.trim_start();
+    }
+    text[near.len() - rest.len()..].trim_start()
+}
+
+/// As much as is searched after a word that may lead to no secret, so that time stays linear.
+fn within_sight(text: &str) -> &str {
+    &text[..text.floor_char_boundary(2048)]
+}
+
+/// The password in `:user/password@host`, which begins at `start`.
+fn in_oracle_url(text: &str, start: usize) -> Option<Span> {
+    let rest = within_sight(&text[start..]);
+    let (login, _host) = rest[..until(rest, '\'', &['\n'])].rsplit_once('@')?;
+    Some(Span { start: start + login.find('/')? + 1, end: start + login.len() })
+}
+
 /// The password of the URL whose authority begins at `start`, even if it is not escaped.
 fn in_url(text: &str, start: usize) -> Option<Span> {
     let rest = text[start..].split("://").next()?;
     let (login, _host) = rest[..until(rest, '\'', &['\n'])].rsplit_once('@')?;
-    let (user, password) = login.split_once(':')?;
+    let Some((user, password)) = login.split_once(':') else {
+        // A name alone is usually a token.
+        let token = Span { start, end: start + login.len() };
+        return (!login.contains(['/', '?', ';', ' '])).then_some(token);
+    };
     // In `host:5432/db?user=me@example` there is none.
     let after_port = password.trim_start_matches(|c: char| c.is_ascii_digit());
     let is_port = after_port.len() < password.len()
@@ -185,10 +227,21 @@ mod tests {
             "'connection.url'='jdbc:postgresql://h:5432/db?user=me@example&password=§&ssl=true'",
             "'connection.url'='jdbc:sqlserver://h;password=§'",
             "'connection.url'='http://a:9200,https://me:§@b:9200/x', 'mail'='a@b'",
+            "'connection.password' /* a */ = -- changed in May\n /* b */ '§'",
+            "'connection.url'='jdbc:oracle:thin:scott/§@db:1521/x'",
             "'connection.password'='${pw}', 'connection.username'='token'",
         ] {
             let sql = format!("CREATE SINK CONNECTOR c WITH ({option});");
             assert_eq!(redact(&sql.replace('§', "é@,:/)''x")), sql.replace('§', HIDDEN));
+        }
+        for (option, secret) in [
+            ("'url'='jdbc:sqlserver://h;password=§;user=me'", "{a;b}}c}"),
+            ("'url'='jdbc:postgresql://h/db?password=§',\n 'a'='b'", "--x"),
+            ("'url'='https://§@h/x'", "abc"),
+            ("'headers'='Authorization: §', 'a'='b'", "Bearer abc"),
+        ] {
+            let sql = format!("CREATE SINK CONNECTOR c WITH ({option});");
+            assert_eq!(redact(&sql.replace('§', secret)), sql.replace('§', HIDDEN));
         }
         assert_eq!(redact("DEFINE db_pw = 'x';"), "DEFINE db_pw = '[hidden]';");
         let query = "SELECT 'a://b:c@d' FROM s WHERE token = 'x';";

@@ -10,7 +10,8 @@ use ureq::http::Uri;
 /// The value of the `Authorization` header, if there is a login.
 pub(super) fn authorization(user: Option<&str>, server: &Uri) -> Result<Option<String>> {
     let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
-    let login = match (user, variable("WASMILL_TOKEN")) {
+    let token = variable("WASMILL_TOKEN").filter(|token| wasmill_hub::is_server_token(token));
+    let login = match (user, token) {
         (Some(user), _) => {
             let password = variable("WASMILL_PASSWORD").map_or_else(|| ask_password(user), Ok)?;
             format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}")))

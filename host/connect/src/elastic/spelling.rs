@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 
 use wasmill_format::{Decoder, Encoder, Encoding, Format, Half, Registered, schema_id};
 use wasmill_plan::Source;
@@ -58,13 +59,14 @@ impl Speller {
             Self::Text { is_json: false, .. } => return Ok(Ok(bytes.into())),
             Self::Text { by_schema, .. } => match by_schema.as_mut().zip(schema_id(bytes)) {
                 Some((known, id)) => {
-                    if !known.contains_key(&id) {
-                        let Some(registered) = registry.registered(id)? else {
-                            return Ok(Err(format!("there is no schema {id}")));
-                        };
-                        known.insert(id, Columns::of_schema(half, &registered));
-                    }
-                    match known.get_mut(&id).expect("it has just been added") {
+                    let columns = match known.entry(id) {
+                        Entry::Occupied(entry) => entry.into_mut(),
+                        Entry::Vacant(entry) => match registry.registered(id)? {
+                            Some(registered) => entry.insert(Columns::of_schema(half, &registered)),
+                            None => return Ok(Err(format!("there is no schema {id}"))),
+                        },
+                    };
+                    match columns {
                         Ok(columns) => columns.json(bytes, registry)?,
                         Err(cause) => Err(cause.clone()),
                     }

@@ -30,6 +30,11 @@ const RELATIONS: &str = "
       ARRAY(SELECT attname::text FROM pg_catalog.pg_attribute
         JOIN pg_catalog.pg_depend ON refobjid = attrelid AND refobjsubid = attnum
         JOIN pg_catalog.pg_sequence ON seqrelid = objid
+        WHERE attrelid = c.oid AND refclassid = 'pg_class'::regclass AND seqcache > 1
+        UNION SELECT attname::text FROM pg_catalog.pg_attribute
+        JOIN pg_catalog.pg_attrdef d ON adrelid = attrelid AND adnum = attnum
+        JOIN pg_catalog.pg_depend ON objid = d.oid AND classid = 'pg_attrdef'::regclass
+        JOIN pg_catalog.pg_sequence ON seqrelid = refobjid
         WHERE attrelid = c.oid AND refclassid = 'pg_class'::regclass AND seqcache > 1)
     FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
     WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND n.nspname LIKE coalesce($1, '%')
@@ -39,6 +44,11 @@ const RELATIONS: &str = "
         ELSE $2 IN (c.relname::text, concat_ws('.', n.nspname, c.relname),
           concat_ws('.', current_database(), n.nspname, c.relname)) END
     ORDER BY 3 DESC, 1, 2";
+
+/// The session's time zone, unless that is the same as UTC in winter and in summer.
+const OTHER_ZONE: &str = "
+    SELECT current_setting('TimeZone')
+    WHERE extract(timezone FROM now()) <> 0 OR extract(timezone FROM now() + '6 months') <> 0";
 
 /// A table, a view or the source's query.
 #[derive(Default)]
@@ -130,7 +140,7 @@ fn reference(name: &str) -> String {
 pub struct Layout {
     /// The table's name.
     pub table: String,
-    /// What its position is kept under. A position means nothing in another database, topic or order.
+    /// What its position is kept under. It means nothing for other rows, or another topic or order.
     pub bookmark: String,
     /// Its topic.
     pub topic: String,
@@ -185,6 +195,17 @@ impl Table {
         let times = config.time_columns.iter().map(|name| relation.column(columns, name));
         let times = times.collect::<Result<Vec<_>, _>>()?;
         let time = Time::of(&times)?;
+        if let Some(Time { is_zoned: false, .. }) = time
+            && config.zone.is_none()
+            && let Some(row) = session.query_typed_opt(OTHER_ZONE, &[]).await?
+        {
+            // A wrong guess would settle the position hours ahead, past rows that are yet to come.
+            let zone: &str = row.try_get(0)?;
+            return Err(Trouble(format!(
+                "its timestamps have no time zone, and the database's is not UTC: set \
+                 'db.timezone' to the one that they are in, such as '{zone}' or 'UTC'"
+            )));
+        }
         if times.iter().copied().all(can_be_null) {
             nullable.extend(time.as_ref().map(|time| time.expression.clone()));
         }
@@ -262,16 +283,17 @@ impl Table {
             let highest = row.try_get::<_, Option<i64>>(0)?.map(|id| Mark { time: 0, id });
             return Ok(highest.map(|highest| Survey { highest, final_mark: highest }));
         };
-        let mut clock = time.at("statement_timestamp()", config);
-        if !time.is_zoned && config.zone.is_none() {
-            // Such a column holds either UTC or the server's local time.
-            clock = format!("greatest({clock}, statement_timestamp()::timestamp)");
-        }
-        let time = &time.expression;
-        let query = format!("SELECT max({time}), {clock} FROM {from} WHERE {time} <= {clock}");
+        let (clock, time, in_an_hour) = (
+            time.at("statement_timestamp()", config),
+            &time.expression,
+            time.at("(statement_timestamp() + interval '1 hour')", config),
+        );
+        // A local clock goes back an hour when daylight saving ends, and its times come again.
+        let floor = format!("least({clock}, {in_an_hour} - interval '1 hour')");
+        let query = format!("SELECT max({time}), {floor} FROM {from} WHERE {time} <= {clock}");
         let row = session.query_typed_one(&query, &[]).await?;
-        let (latest, Bits(clock)): (Option<Bits>, _) = (row.try_get(0)?, row.try_get(1)?);
-        let behind = clock - ROUNDING_MICROS - config.delay.as_micros() as i64;
+        let (latest, Bits(floor)): (Option<Bits>, _) = (row.try_get(0)?, row.try_get(1)?);
+        let behind = floor - ROUNDING_MICROS - config.delay.as_micros() as i64;
         let mark = |time| Mark { time, id: i64::MAX };
         Ok(latest.map(|Bits(it)| Survey { highest: mark(it), final_mark: mark(it.min(behind)) }))
     }
@@ -396,7 +418,7 @@ impl Layout {
             })
             .unzip();
         let (table, topic) = (relation.name.clone(), relation.topic.clone());
-        let bookmark = [config.address.database(), &table, &topic, order].join("\0");
+        let bookmark = [config.address.database(), &relation.from, &topic, order].join("\0");
         Ok((
             Self {
                 table,

@@ -61,6 +61,15 @@ impl Source {
 
     fn write(&mut self, page: Page) -> Result<(), Error> {
         let Page { layout, columns, rows, faults, position } = page;
+        let has_written = self.written.contains(&layout.bookmark);
+        // No statement can delete a topic that the options name, but it can any other.
+        if has_written
+            && !self.config.topics().contains(&layout.topic)
+            && !has_had_records(&self.ledger.services, &layout.topic)?
+        {
+            let cause = format!("topic '{}' was deleted, and is filled anew", layout.topic);
+            return Err(Trouble(cause).into());
+        }
         let stamps = vec![Stamp { time: crate::now(), ..Stamp::default() }; rows];
         let mut records = Records::default();
         let errors = self.encoder(&layout)?.encode(&Batch { columns, stamps }, &mut records);
@@ -71,7 +80,9 @@ impl Source {
         self.ledger.reject(causes.map(|cause| (layout.topic.clone(), None, cause)))?;
         self.has_rows |= rows > 0;
         let topic = self.written.contains(&layout.bookmark).then(|| layout.topic.clone());
-        self.ledger.set(TABLES, &layout.bookmark, &Entry { position, topic })
+        let is_first = topic.is_some() && !has_written;
+        self.ledger.set(TABLES, &layout.bookmark, &Entry { position, topic })?;
+        if is_first { self.ledger.commit() } else { Ok(()) }
     }
 
     /// Makes the topic and registers the schemas of a table that is new, or has changed.

@@ -5,8 +5,10 @@
 
 use std::time::Duration;
 
-use wasmill_plan::{Access, Plan, Planner, Transient};
+use wasmill_plan::{Access, Node, Plan, Planner, Transient};
 use wasmill_sql::ast::{Statement, StatementKind};
+use wasmill_types::SqlType;
+use wasmill_types::function::{Call, FunctionKind};
 
 use super::{Cursor, Turn};
 use crate::{Engine, Services, Session};
@@ -80,7 +82,7 @@ fn is_brief_lookup(transient: &Transient, services: &Services) -> bool {
         return false;
     };
     let is_light = |Plan { root, .. }: &Plan| {
-        root.calls().iter().all(|call| services.sandbox.has_spare(call)) && !root.has_lambdas()
+        root.calls().iter().all(|call| services.sandbox.has_spare(call)) && !can_multiply(root)
     };
     ranges.len() <= BRIEF_KEYS
         && ranges.iter().all(|range| !range.equal.is_empty())
@@ -93,7 +95,16 @@ pub(super) fn follows_briefly(plan: &Plan, services: &Services) -> bool {
     !services.is_on_kafka()
         && services.config.registry.is_none()
         && plan.root.calls().iter().all(|call| services.sandbox.is_builtin(&call.function))
-        && !plan.root.has_lambdas()
+        && !can_multiply(&plan.root)
+}
+
+/// Whether a small row can make much work, by a lambda or by a function that builds a collection.
+fn can_multiply(root: &Node) -> bool {
+    let builds = |call: &Call| {
+        call.function.kind == FunctionKind::Table
+            || call.returns.contains(&|ty| matches!(ty, SqlType::Array(_) | SqlType::Map(..)))
+    };
+    root.has_lambdas() || root.calls().into_iter().any(builds)
 }
 
 /// Runs the rare part of a brief turn that has to wait after all. On a thread that has other

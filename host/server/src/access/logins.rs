@@ -72,7 +72,11 @@ impl Logins {
 
     /// A token that nobody can guess.
     pub fn new_token() -> String {
-        format!("wasmill_{}", BASE64_URL_SAFE_NO_PAD.encode(rand::random::<[u8; 32]>()))
+        format!(
+            "{}{}",
+            wasmill_hub::SERVER_TOKEN_PREFIX,
+            BASE64_URL_SAFE_NO_PAD.encode(rand::random::<[u8; 32]>())
+        )
     }
 
     /// The `text` of a file with one more login, in place of any that has its name and its kind

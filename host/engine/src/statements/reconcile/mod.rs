@@ -90,16 +90,23 @@ enum Route {
 #[derive(Debug)]
 pub struct Stumble {
     /// The cause.
-    pub error: Error,
+    pub error: Box<Error>,
     /// Which of the script's statements is at fault, if one is.
     pub statement: Option<usize>,
     /// How many steps had been taken.
     pub taken: usize,
 }
 
+impl Stumble {
+    /// The fault of the script's statement at this position, before any step.
+    pub fn at(statement: usize, error: impl Into<Error>) -> Self {
+        Self { statement: Some(statement), ..error.into().into() }
+    }
+}
+
 impl From<Error> for Stumble {
     fn from(error: Error) -> Self {
-        Self { error, statement: None, taken: 0 }
+        Self { error: error.into(), statement: None, taken: 0 }
     }
 }
 
@@ -141,7 +148,8 @@ impl Engine {
         }
         let mut place = plan.sequence;
         for (taken, order) in plan.orders.iter().enumerate() {
-            let stumble = |error| Stumble { error, statement: order.origin, taken };
+            let stumble =
+                |error| Stumble { error: Box::new(error), statement: order.origin, taken };
             place = self.obey(order, place).map_err(|it| stumble(it.locate(&order.statement)))?;
         }
         Ok(())

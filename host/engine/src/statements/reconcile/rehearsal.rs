@@ -243,7 +243,7 @@ impl<'a> Rehearsal<'a> {
 }
 
 fn blame(fault: Fault, statement: &Statement, at: usize) -> Stumble {
-    Stumble { error: fault.locate(statement), statement: Some(at), taken: 0 }
+    Stumble::at(at, fault.locate(statement))
 }
 
 /// A `CREATE`, with `OR REPLACE`.
