@@ -84,6 +84,11 @@ pub struct Records {
 const NULL: u32 = u32::MAX;
 
 impl Records {
+    /// No records, and room for this many bytes of them as they are packed.
+    pub fn with_capacity(bytes: usize) -> Self {
+        Self { bytes: Vec::with_capacity(bytes), len: 0 }
+    }
+
     /// Adds a copy of `record`.
     #[inline]
     pub fn push(&mut self, record: Record) {

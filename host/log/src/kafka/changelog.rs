@@ -23,28 +23,34 @@ pub(super) fn now() -> i64 {
     SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as i64)
 }
 
-/// Gives `send` the records for one change.
-pub(super) fn write(
-    change: Change,
+/// Gives `send` the records for these changes.
+pub(super) fn write<'a>(
+    changes: impl IntoIterator<Item = Change<'a>>,
     mut send: impl FnMut(Record) -> Result<(), Error>,
 ) -> Result<(), Error> {
     let chunks = |len: usize| len.div_ceil(CHUNK_BYTES).max(1);
-    let count = change.value.map_or(0, |value| chunks(value.len()));
-    for number in (0..count.max(chunks(change.replaced_len))).rev() {
-        let key = [&[VERSION], change.key, &(number as u16).to_be_bytes()].concat();
-        let value = change.value.filter(|_| number < count).map(|value| {
-            let chunk = value.chunks(CHUNK_BYTES).nth(number).unwrap_or_default();
-            let header = (count as u16).to_be_bytes();
-            [if number == 0 { &header[..] } else { &[] }, chunk].concat()
-        });
-        send(Record {
-            key: Some(&key),
-            value: value.as_deref(),
-            timestamp: now(),
-            ..Record::default()
-        })?;
+    let (mut key, mut first, timestamp) = (Vec::new(), Vec::new(), now());
+    for change in changes {
+        let count = change.value.map_or(0, |value| chunks(value.len()));
+        for number in (0..count.max(chunks(change.replaced_len))).rev() {
+            join(&mut key, [&[VERSION], change.key, &(number as u16).to_be_bytes()]);
+            let chunk = |value: &'a [u8]| value.chunks(CHUNK_BYTES).nth(number).unwrap_or_default();
+            let value = match change.value.filter(|_| number < count).map(chunk) {
+                Some(chunk) if number == 0 => {
+                    join(&mut first, [&(count as u16).to_be_bytes(), chunk]);
+                    Some(&first[..])
+                }
+                other => other,
+            };
+            send(Record { key: Some(&key), value, timestamp, ..Record::default() })?;
+        }
     }
     Ok(())
+}
+
+fn join<const N: usize>(buffer: &mut Vec<u8>, parts: [&[u8]; N]) {
+    buffer.clear();
+    parts.iter().for_each(|part| buffer.extend_from_slice(part));
 }
 
 /// Puts chunks together again.
@@ -114,7 +120,7 @@ mod tests {
                 records.push(record);
                 Ok(())
             };
-            write(change, send).unwrap();
+            write([change], send).unwrap();
             replaced_len = size.unwrap_or(0);
 
             let mut restored = Vec::new();

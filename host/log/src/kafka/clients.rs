@@ -71,6 +71,16 @@ impl Clients {
         self.config(role, settings).create_with_context(context).or_fail(|| "start a client".into())
     }
 
+    /// The number that such a client would have for a setting.
+    pub(super) fn number(
+        &self,
+        role: Role,
+        settings: &[(&str, &str)],
+        name: &str,
+    ) -> Option<usize> {
+        self.config(role, settings).get(name)?.parse().ok()
+    }
+
     fn config(&self, role: Role, settings: &[(&str, &str)]) -> ClientConfig {
         let mut config = ClientConfig::new();
         config.set("bootstrap.servers", &self.bootstrap_servers);

@@ -33,7 +33,7 @@ pub use self::native::partition_of;
 pub use self::properties::{BadClientProperty, ClientProperties, Stores};
 use self::read_ahead::Line;
 use self::reader::KafkaReader;
-use self::sender::{MAX_RECORD_BYTES, Placement, Receipt, Sender};
+use self::sender::{MAX_RECORD_BYTES, Receipt, Sender};
 use self::writer::KafkaWriter;
 use crate::{Error, Identity, Log, NewTopic, Partition, Purpose, Reader, Sink, Topic, Writer};
 
@@ -260,7 +260,7 @@ impl Log for Kafka {
     }
 
     fn append(&self, topic: &str, records: Records) -> Result<(), Error> {
-        let receipt = Receipt::new(topic, Placement::ByKey);
+        let receipt = Receipt::new(topic);
         let sent = self.appender()?.send_all(&records, &receipt).and_then(|()| receipt.wait());
         sent.map(drop).inspect_err(|_| self.discard_appender())
     }
@@ -289,6 +289,9 @@ impl Log for Kafka {
         Ok(())
     }
 }
+
+/// How long a request for offsets waits for a partition to have a leader.
+const LEADER_WAIT: Duration = Duration::from_secs(5);
 
 /// The start or end of each partition, as `consumer`'s isolation level sees it, or its first offset
 /// from a time on. That is `i64::MAX` where there is none.
@@ -322,7 +325,19 @@ fn offsets(
         }
         ask()
     };
-    ask().or_else(refreshed).or_fail(|| format!("give the offsets of topic '{}'", first.topic))
+    let (mut answer, began) = (ask().or_else(refreshed), Instant::now());
+    // A new partition is in the metadata a moment before its leader is ready.
+    let lacks_leader = |error: &KafkaError| {
+        matches!(
+            error.rdkafka_error_code(),
+            Some(Code::NotLeaderForPartition | Code::LeaderNotAvailable)
+        )
+    };
+    while answer.as_ref().is_err_and(lacks_leader) && began.elapsed() < LEADER_WAIT {
+        std::thread::sleep(Duration::from_millis(20));
+        answer = answer.or_else(refreshed);
+    }
+    answer.or_fail(|| format!("give the offsets of topic '{}'", first.topic))
 }
 
 fn partition_list<'a>(

@@ -4,6 +4,7 @@
 
 use std::ffi::CString;
 use std::ptr;
+use std::time::Duration;
 
 use rdkafka::ClientContext;
 use rdkafka::bindings as sys;
@@ -26,6 +27,13 @@ pub fn partition_of(key: &[u8], partitions: i32) -> i32 {
             unused,
         )
     }
+}
+
+/// Sends what a producer has queued with no more lingering, until none is left or `timeout` passes.
+/// The safe call looks only every 100 ms. Another thread must be taking the delivery reports.
+pub(super) fn flush<C: ClientContext>(producer: &Client<C>, timeout: Duration) {
+    // SAFETY: the client is live.
+    unsafe { sys::rd_kafka_flush(producer.native_ptr(), timeout.as_millis() as i32) };
 }
 
 /// Half of the random id that the cluster gave a topic, or 0 if it is too old to give any.

@@ -180,9 +180,10 @@ impl KafkaReader {
 
     /// Takes what is waiting in a partition's queue.
     fn take(&mut self, at: usize) -> Result<Fetched, Error> {
-        let Progress { partition, next, ended, .. } = &mut self.partitions[at];
+        let Progress { partition, next, ended, record_bytes, backlog } = &mut self.partitions[at];
         let queue = &mut self.queues[at];
-        let mut records = Records::default();
+        let likely = (READ_RECORDS * (*record_bytes + 8)).min(2 * READ_BYTES).min(*backlog);
+        let mut records = Records::with_capacity(likely);
         while records.len() < READ_RECORDS && records.as_bytes().len() < READ_BYTES {
             let messages = queue.take(TAKE);
             if messages.is_empty() {

@@ -11,7 +11,7 @@ use rdkafka::producer::{BaseRecord, Producer, ProducerContext, ThreadedProducer}
 use rdkafka::{ClientContext, Message};
 use wasmill_types::{Record, Records};
 
-use super::{Clients, Logger, OrFail, Role, TIMEOUT};
+use super::{Clients, Logger, OrFail, Role, TIMEOUT, native};
 use crate::{Error, partition_of};
 
 /// Kafka's default limit on a record batch.
@@ -21,15 +21,24 @@ pub(super) const MAX_RECORD_BYTES: usize = 1_048_588;
 /// no better, and leave megabytes of spare buffers with each producer's threads.
 const BATCH_BYTES: usize = 64 << 10;
 
+/// How long a part of a batch waits for the rest. The client spins while a partition has both a
+/// request in flight and a record that has waited this long, so a transaction, which is flushed
+/// when it ends, waits for longer than most requests take.
+const LINGER_MS: &str = "2";
+const TRANSACTION_LINGER_MS: &str = "500";
+
 /// An idempotent producer that places keys where Java's would.
 pub(super) struct Sender {
     pub(super) producer: ThreadedProducer<Deliveries>,
+    /// The size of a full batch, which the operator may have set.
+    batch_bytes: usize,
 }
 
 /// The records sent to one topic, and what has become of them.
 pub(super) struct Receipt {
     topic: String,
     placement: Placement,
+    partitions: usize,
     progress: Mutex<Progress>,
     settled: Condvar,
 }
@@ -41,7 +50,6 @@ pub(super) enum Placement {
     /// By the key without its window, as in Kafka Streams, so that a key's windows stay in order.
     Windowed {
         window_bytes: usize,
-        partitions: i32,
     },
     Fixed(i32),
 }
@@ -49,14 +57,23 @@ pub(super) enum Placement {
 #[derive(Default)]
 struct Progress {
     pending: usize,
+    /// The size of those records' keys and values, and what it must fall to for a waiter to be woken.
+    pending_bytes: usize,
+    awaited_bytes: usize,
     last_offset: Option<i64>,
     failure: Option<KafkaError>,
 }
 
 impl Receipt {
-    pub(super) fn new(topic: &str, placement: Placement) -> Arc<Self> {
+    /// For a topic that is placed by key, and of which nothing else is known.
+    pub(super) fn new(topic: &str) -> Arc<Self> {
+        Self::placed(topic, Placement::ByKey, i32::MAX)
+    }
+
+    /// For records that go to this many `partitions`.
+    pub(super) fn placed(topic: &str, placement: Placement, partitions: i32) -> Arc<Self> {
         let (topic, progress, settled) = (topic.to_owned(), Mutex::default(), Condvar::new());
-        Arc::new(Self { topic, placement, progress, settled })
+        Arc::new(Self { topic, placement, partitions: partitions as usize, progress, settled })
     }
 
     pub(super) fn topic(&self) -> &str {
@@ -71,14 +88,23 @@ impl Receipt {
         outcome.or_fail(|| format!("write to topic '{}'", self.topic))
     }
 
-    fn settle(&self, outcome: Result<i64, KafkaError>) {
+    /// Waits until no more is left than a batch for each partition.
+    fn wait_for_full_batches(&self, batch_bytes: usize) {
+        let mut progress = self.progress.lock();
+        progress.awaited_bytes = batch_bytes.saturating_mul(self.partitions);
+        self.settled.wait_while(&mut progress, |it| it.pending_bytes > it.awaited_bytes);
+        progress.awaited_bytes = 0;
+    }
+
+    fn settle(&self, bytes: usize, outcome: Result<i64, KafkaError>) {
         let mut progress = self.progress.lock();
         match outcome {
             Ok(offset) => progress.last_offset = progress.last_offset.max(Some(offset)),
             Err(error) => _ = progress.failure.get_or_insert(error),
         }
         progress.pending -= 1;
-        if progress.pending == 0 {
+        progress.pending_bytes -= bytes;
+        if progress.pending_bytes <= progress.awaited_bytes {
             self.settled.notify_all();
         }
     }
@@ -99,7 +125,7 @@ impl Sender {
             ("enable.idempotence", "true"),
             ("partitioner", "murmur2_random"),
             ("compression.type", "lz4"),
-            ("linger.ms", "2"),
+            ("linger.ms", transactional_id.map_or(LINGER_MS, |_| TRANSACTION_LINGER_MS)),
             ("batch.size", &batch),
             ("message.max.bytes", &largest),
             ("message.timeout.ms", &timeout),
@@ -114,7 +140,15 @@ impl Sender {
         if transactional_id.is_some() {
             producer.init_transactions(TIMEOUT).or_fail(|| "start transactions".into())?;
         }
-        Ok(Self { producer })
+        let batch_bytes = clients.number(Role::Producer, &settings, "batch.size");
+        Ok(Self { producer, batch_bytes: batch_bytes.unwrap_or(usize::MAX) })
+    }
+
+    /// Sends all that is queued for these receipts, and waits for the outcome.
+    pub(super) fn flush<'a>(&self, receipts: impl Iterator<Item = &'a Arc<Receipt>>) {
+        // The client spins for as long as it flushes, so that begins only with the last batches.
+        receipts.for_each(|receipt| receipt.wait_for_full_batches(self.batch_bytes));
+        native::flush(self.producer.client(), TIMEOUT);
     }
 
     pub(super) fn send_all(&self, records: &Records, receipt: &Arc<Receipt>) -> Result<(), Error> {
@@ -127,9 +161,9 @@ impl Sender {
         (message.key, message.payload) = (record.key, record.value);
         message.partition = match receipt.placement {
             Placement::ByKey => None,
-            Placement::Windowed { window_bytes, partitions } => {
-                record.key.map(|key| partition_of(&key[..key.len() - window_bytes], partitions))
-            }
+            Placement::Windowed { window_bytes } => record.key.map(|key| {
+                partition_of(&key[..key.len() - window_bytes], receipt.partitions as i32)
+            }),
             Placement::Fixed(number) => Some(number),
         };
         // The client replaces a timestamp of 0 with the present, which would make later rows late.
@@ -139,21 +173,35 @@ impl Sender {
             message.headers = Some(record.headers.iter().fold(OwnedHeaders::new(), add));
         }
 
-        receipt.progress.lock().pending += 1;
+        let (bytes, mut progress) = (size(record.key, record.value), receipt.progress.lock());
+        progress.pending += 1;
+        progress.pending_bytes += bytes;
+        drop(progress);
         loop {
             match self.producer.send(message) {
                 Ok(()) => return Ok(()),
                 Err((KafkaError::MessageProduction(Code::QueueFull), unsent)) => {
                     message = unsent;
-                    std::thread::sleep(Duration::from_millis(1));
+                    // With many partitions, the queue can be full while no batch is.
+                    let queued = self.producer.in_flight_count();
+                    std::thread::sleep(Duration::from_millis(5));
+                    if self.producer.in_flight_count() >= queued {
+                        native::flush(self.producer.client(), Duration::from_millis(1));
+                    }
                 }
                 Err((error, _)) => {
-                    receipt.settle(Err(error));
+                    receipt.settle(bytes, Err(error));
+                    native::flush(self.producer.client(), TIMEOUT);
                     return receipt.wait().map(drop);
                 }
             }
         }
     }
+}
+
+/// What a record counts for in a batch.
+fn size(key: Option<&[u8]>, value: Option<&[u8]>) -> usize {
+    key.map_or(0, <[u8]>::len) + value.map_or(0, <[u8]>::len)
 }
 
 /// Passes each delivery report to its record's receipt.
@@ -173,6 +221,10 @@ impl ProducerContext for Deliveries {
     type DeliveryOpaque = Arc<Receipt>;
 
     fn delivery(&self, result: &DeliveryResult, receipt: Arc<Receipt>) {
-        receipt.settle(result.as_ref().map(Message::offset).map_err(|(error, _)| error.clone()));
+        let (message, outcome) = match result {
+            Ok(message) => (message, Ok(message.offset())),
+            Err((error, message)) => (message, Err(error.clone())),
+        };
+        receipt.settle(size(message.key(), message.payload()), outcome);
     }
 }

@@ -39,10 +39,12 @@ impl KafkaWriter {
         find(changelog)?;
         let (mut outputs, mut limit) = (Vec::new(), None);
         if let Some(Sink { topic, window_bytes }) = sink {
-            let partitions = find(topic)?.partitions;
-            if window_bytes > 0 {
-                outputs.push(Receipt::new(topic, Placement::Windowed { window_bytes, partitions }));
-            }
+            let placement = if window_bytes > 0 {
+                Placement::Windowed { window_bytes }
+            } else {
+                Placement::ByKey
+            };
+            outputs.push(Receipt::placed(topic, placement, find(topic)?.partitions));
             limit = kafka.setting(topic, "max.message.bytes")?;
         }
         let limit = limit.map_or(MAX_RECORD_BYTES, |bytes| bytes as usize);
@@ -54,7 +56,7 @@ impl KafkaWriter {
             restore: Restore::start(kafka, identity)?,
             database: kafka.database.clone(),
             owner: identity.owner,
-            changelog: Receipt::new(changelog, Placement::Fixed(*number)),
+            changelog: Receipt::placed(changelog, Placement::Fixed(*number), 1),
             outputs,
             in_transaction: false,
         })
@@ -83,7 +85,7 @@ impl Writer for KafkaWriter {
         self.begin()?;
         let at =
             self.outputs.iter().position(|output| output.topic() == topic).unwrap_or_else(|| {
-                self.outputs.push(Receipt::new(topic, Placement::ByKey));
+                self.outputs.push(Receipt::new(topic));
                 self.outputs.len() - 1
             });
         let sent = self.sender.send_all(&records, &self.outputs[at]);
@@ -96,9 +98,11 @@ impl Writer for KafkaWriter {
     fn commit(&mut self, store: &mut Store) -> Result<(), Error> {
         self.begin()?;
         let Self { sender, changelog, .. } = self;
-        let sent = store.changes().try_for_each(|change| {
-            changelog::write(change, |record| sender.send(record, changelog))
-        });
+        let sent = changelog::write(store.changes(), |record| sender.send(record, changelog));
+        // This takes a while, in which the broker can work.
+        let mut writes = self.database.writes();
+        store.write_to(&mut writes);
+        sender.flush(self.outputs.iter().chain([&*changelog]));
         self.outputs.iter().try_for_each(|output| output.wait().map(drop))?;
         sent?;
         let last_offset = changelog.wait()?;
@@ -114,8 +118,6 @@ impl Writer for KafkaWriter {
         producer.commit_transaction(TIMEOUT).or_fail(|| "commit a transaction".into())?;
         self.in_transaction = false;
 
-        let mut writes = self.database.writes();
-        store.write_to(&mut writes);
         if let Some(last_offset) = last_offset {
             let (position, time) = (last_offset + 1, changelog::now());
             restore::Checkpoint { position, time }.write(self.owner, &mut writes);
