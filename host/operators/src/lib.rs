@@ -75,11 +75,8 @@ fn decode_numbers<const N: usize>(stored: Option<&[u8]>) -> Result<Option<[i64; 
 
 /// Deletes the keys of a space that start with `prefix`.
 fn delete_under(store: &mut Store, space: Space, prefix: &[u8]) -> Result<(), Error> {
-    let keys = store.scan(space, prefix, &after(prefix), usize::MAX)?;
-    store
-        .load(space, keys.iter().map(Vec::as_slice))?
-        .into_iter()
-        .for_each(|slot| store.delete(slot));
+    let slots = store.scan(space, prefix, &after(prefix), usize::MAX)?;
+    slots.into_iter().for_each(|slot| store.delete(slot));
     Ok(())
 }
 

@@ -31,14 +31,14 @@ impl Refresh {
             return Ok(Vec::new());
         }
         let from = from.to_vec();
-        let mut keys = step.store.scan(self.states, &from, &[], CLOSED_PER_STEP + 1)?;
-        match keys.split_off(CLOSED_PER_STEP.min(keys.len())).pop() {
+        let mut slots = step.store.scan(self.states, &from, &[], CLOSED_PER_STEP + 1)?;
+        match slots.split_off(CLOSED_PER_STEP.min(slots.len())).pop() {
             Some(next) => {
-                step.store.set(slot, &[&[UNDER_WAY], &next[..]].concat());
+                step.store.set(slot, &[&[UNDER_WAY], step.store.key(next)].concat());
                 step.unfinished = true;
             }
             None => step.store.set(slot, &[DONE]),
         }
-        Ok(step.store.load(self.states, keys.iter().map(Vec::as_slice))?)
+        Ok(slots)
     }
 }

@@ -112,7 +112,7 @@ impl Sort {
     }
 
     fn page(&mut self, from: &[u8], store: &mut Store) -> Result<Batch, Error> {
-        let mut places = store.scan(self.rows, from, &[], PAGE_ROWS + 1)?;
+        let mut places = store.scan_keys(self.rows, from, &[], PAGE_ROWS + 1)?;
         self.next = places.split_off(PAGE_ROWS.min(places.len())).pop();
         let skipped = self.offset.min(places.len() as u64);
         self.offset -= skipped;

@@ -46,14 +46,8 @@ impl Planner<'_> {
 
     /// Merges a table's updates, unless that is off or already done.
     pub(crate) fn merge_updates(&self, node: Node, interval: Option<Interval>) -> Node {
-        fn is_merged(node: &Node) -> bool {
-            match &*node.op {
-                Op::Filter(input, _) | Op::Project(input, _) => is_merged(input),
-                op => matches!(op, Op::Aggregate(_)),
-            }
-        }
         let wanted = node.kind == SourceKind::Table && self.settings.merges_updates();
-        match wanted && !is_merged(&node) {
+        match wanted && node.aggregate().is_none() {
             true => node.then(|input| Op::Coalesce(input, interval)),
             false => node,
         }

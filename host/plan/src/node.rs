@@ -10,7 +10,9 @@ use wasmill_types::SqlType;
 use wasmill_types::function::Call;
 
 use crate::expr::{Expr, ExprKind, Operation};
-use crate::{Aggregate, Application, Lag, Op, Output, Over, Rank, Sort, Source, WindowShape};
+use crate::{
+    Aggregate, Application, Cadence, Lag, Op, Output, Over, Rank, Sort, Source, WindowShape,
+};
 
 /// What a query computes.
 #[derive(Clone, Debug)]
@@ -193,14 +195,24 @@ impl Node {
         })
     }
 
+    /// The aggregate whose groups these rows are, if they are an aggregate's.
+    pub(crate) fn aggregate(&self) -> Option<&Aggregate> {
+        match &*self.op {
+            Op::Filter(input, _) | Op::Project(input, _) => input.aggregate(),
+            Op::Aggregate(aggregate) => Some(aggregate),
+            _ => None,
+        }
+    }
+
+    /// Whether this is a table whose rows are each given once, and never change.
+    pub fn is_final(&self) -> bool {
+        self.aggregate().is_some_and(|aggregate| aggregate.cadence == Cadence::Final)
+    }
+
     /// How long after its end a window closes, if these are the windows of an aggregate and rows with
     /// equal values of `key` are of one window.
     pub fn closes_after(&self, key: &[Expr]) -> Option<i64> {
-        let mut maker = self;
-        while let Op::Filter(input, _) | Op::Project(input, _) = &*maker.op {
-            maker = input;
-        }
-        let Op::Aggregate(Aggregate { window: Some(window), .. }) = &*maker.op else { return None };
+        let window = self.aggregate()?.window.as_ref()?;
         let [start, end] = self.key.last_chunk()?.map(|at| key.contains(&self.column(at)));
         match window.shape {
             WindowShape::Session { gap } => {

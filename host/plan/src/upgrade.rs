@@ -132,6 +132,7 @@ fn has_same_form(a: &Op, b: &Op) -> bool {
         (Op::Rank(a), Op::Rank(b)) => {
             let direction = |key: &SortKey| (key.descending, key.nulls_first);
             (a.limit, a.ties, a.keeps_key) == (b.limit, b.ties, b.keeps_key)
+                && a.input.is_final() == b.input.is_final()
                 && all(&a.order, &b.order, |a, b| direction(a) == direction(b))
         }
         _ => discriminant(a) == discriminant(b),

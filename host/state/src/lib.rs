@@ -6,6 +6,7 @@
 
 mod budget;
 mod database;
+mod ordered;
 mod store;
 mod timers;
 mod tuning;

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
-use std::ops::{Bound, ControlFlow, Range};
+use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 
 use hashbrown::HashTable;
 
+use crate::ordered::Ordered;
 use crate::{Budget, Database, Error, Family, Owner, Share, Writes, after};
 
 /// A set of keys within a store. Each operator has its own.
@@ -42,14 +43,6 @@ struct Entry {
     value: Option<Vec<u8>>,
     committed_len: Option<u32>,
     dirty: bool,
-}
-
-/// The changed keys of a space in order, for scans. Spaces that are never scanned have none.
-#[derive(Debug, Default)]
-struct Ordered {
-    slots: BTreeMap<Vec<u8>, Slot>,
-    /// How much of [`Store::dirty`] has been looked through.
-    seen: usize,
 }
 
 /// A task's keys and values.
@@ -148,19 +141,25 @@ impl Store {
 
     /// Gives the entries from `first` on their committed values.
     fn read_from(&mut self, first: usize) -> Result<(), Error> {
-        let new = &mut self.entries[first..];
+        let new = &self.entries[first..];
         if self.complete || new.is_empty() {
             return Ok(());
         }
         let keys: Vec<_> =
             new.iter().map(|e| self.owner.key(&[&self.keys[e.key.clone()]])).collect();
-        for (entry, value) in new.iter_mut().zip(self.database.get_many(&keys)?) {
-            entry.committed_len = value.as_ref().map(|value| value.len() as u32);
-            self.value_bytes += value.as_ref().map_or(0, Vec::len);
-            self.present += usize::from(value.is_some());
-            entry.value = value;
+        for (at, value) in (first..).zip(self.database.get_many(&keys)?) {
+            self.fill(Slot(at as u32), value);
         }
         Ok(())
+    }
+
+    /// Gives a new entry its committed value.
+    fn fill(&mut self, slot: Slot, value: Option<Vec<u8>>) {
+        let entry = &mut self.entries[slot.index()];
+        entry.committed_len = value.as_ref().map(|value| value.len() as u32);
+        self.value_bytes += value.as_ref().map_or(0, Vec::len);
+        self.present += usize::from(value.is_some());
+        entry.value = value;
     }
 
     /// The slot's key.
@@ -219,37 +218,51 @@ impl Store {
     }
 
     /// The first `limit` keys of a space from `from` up to but not including `to`, in order and
-    /// with uncommitted changes. An empty `to` is no bound.
+    /// with uncommitted changes. An empty `to` is no bound. They are brought into memory.
     pub fn scan(
         &mut self,
         space: Space,
         from: &[u8],
         to: &[u8],
         limit: usize,
-    ) -> Result<Vec<Vec<u8>>, Error> {
-        let ordered = self.ordered.entry(space).or_default();
-        for &slot in &self.dirty[ordered.seen..] {
-            let key = &self.keys[self.entries[slot.index()].key.clone()];
-            if key[0] == space.0 {
-                ordered.slots.insert(key[1..].to_vec(), slot);
-            }
-        }
-        ordered.seen = self.dirty.len();
-
+    ) -> Result<Vec<Slot>, Error> {
         let mut found = Vec::new();
-        self.database.scan_space((self.owner, space), from, to, |key, _| {
-            if !ordered.slots.contains_key(key) {
-                found.push(key.to_vec());
+        self.database.clone().scan_space((self.owner, space), from, to, |key, value| {
+            let known = self.entries.len();
+            let slot = self.slot(space, key);
+            if slot.index() == known {
+                self.fill(slot, Some(value.to_vec()));
             }
+            found.extend((!self.entries[slot.index()].dirty).then_some(slot));
             if found.len() < limit { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         })?;
-        let end = if to.is_empty() { Bound::Unbounded } else { Bound::Excluded(to) };
-        let changed = ordered.slots.range::<[u8], _>((Bound::Included(from), end));
-        let changed = changed.filter(|(_, slot)| self.entries[slot.index()].value.is_some());
-        found.extend(changed.take(limit).map(|(key, _)| key.clone()));
-        found.sort();
+
+        let Self { ordered, dirty, entries, keys, .. } = self;
+        let ordered = ordered.entry(space).or_default();
+        ordered.catch_up(dirty, |slot| {
+            keys[entries[slot.index()].key.clone()].strip_prefix(&[space.0])
+        });
+        let changed = ordered.range(from, to).filter(|slot| entries[slot.index()].value.is_some());
+        let has_committed = !found.is_empty();
+        found.extend(changed.take(limit));
+        if has_committed {
+            // It is two runs, which this sort merges.
+            found.sort_by(|&a, &b| self.key(a).cmp(self.key(b)));
+        }
         found.truncate(limit);
         Ok(found)
+    }
+
+    /// The keys that [`scan`](Self::scan) finds.
+    pub fn scan_keys(
+        &mut self,
+        space: Space,
+        from: &[u8],
+        to: &[u8],
+        limit: usize,
+    ) -> Result<Vec<Vec<u8>>, Error> {
+        let slots = self.scan(space, from, to, limit)?;
+        Ok(slots.into_iter().map(|slot| self.key(slot).to_vec()).collect())
     }
 
     /// How many keys have been set or deleted since the last commit.
@@ -369,6 +382,12 @@ mod tests {
 
     #[test]
     fn a_store_behaves_as_a_sorted_map_through_commits_evictions_and_crashes() {
+        // Short keys, and long ones that differ only in their length or their last byte.
+        let key = |n: u8| match n % 4 {
+            0 => vec![n],
+            1 => vec![0; n.into()],
+            _ => [&[7; 30][..], &[n]].concat(),
+        };
         for (seed, limit) in [(1, 0), (2, 6_400), (3, usize::MAX)] {
             let budget = Budget::new(limit);
             let database = Database::temporary(&budget).unwrap();
@@ -379,7 +398,7 @@ mod tests {
 
             for step in 0..3_000_u32 {
                 let (space, key) =
-                    (Space(random.random_range(0..2)), vec![random.random_range(0..40)]);
+                    (Space(random.random_range(0..2)), key(random.random_range(0..40)));
                 let slot = store.load_one(space, &key).unwrap();
                 assert_eq!(store.get(slot), model.get(&(space, key.clone())).map(Vec::as_slice));
                 match random.random_range(0..20) {
@@ -392,12 +411,14 @@ mod tests {
                         model.remove(&(space, key));
                     }
                     13..17 => {
-                        let range = model.range((space, key.clone())..(space, vec![40]));
+                        let range = model.range((space, key.clone())..(space, vec![41]));
                         let expected: Vec<_> = range.take(5).map(|(k, _)| k.1.clone()).collect();
-                        assert_eq!(store.scan(space, &key, &[], 5).unwrap(), expected);
+                        assert_eq!(store.scan_keys(space, &key, &[], 5).unwrap(), expected);
                     }
                     17..19 => {
-                        let size = |slot: &Slot| 2 + store.get(*slot).map_or(0, <[u8]>::len);
+                        let size = |slot: &Slot| {
+                            1 + store.key(*slot).len() + store.get(*slot).map_or(0, <[u8]>::len)
+                        };
                         assert_eq!(
                             store.touched_bytes(),
                             store.dirty.iter().map(size).sum::<usize>()

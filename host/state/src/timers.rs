@@ -70,17 +70,19 @@ impl Timers {
             return Ok(Vec::new());
         }
         // Most calls find few keys, so look at a few before looking at many.
-        let mut keys = store.scan(self.space, &self.next, &[], limit.min(16) + 1)?;
-        let time = |key: &Vec<u8>| decode_i64(&mut key.as_slice());
-        if keys.len() > 16 && time(&keys[16])? <= now {
-            keys = store.scan(self.space, &self.next, &[], limit + 1)?;
+        let mut slots = store.scan(self.space, &self.next, &[], limit.min(16) + 1)?;
+        let time = |store: &Store, slot| decode_i64(&mut store.key(slot));
+        if slots.len() > 16 && time(store, slots[16])? <= now {
+            slots = store.scan(self.space, &self.next, &[], limit + 1)?;
         }
-        let count = keys.partition_point(|key| time(key).is_ok_and(|time| time <= now)).min(limit);
-        (self.next, self.next_time) = match keys.get(count) {
-            Some(key) => (key.clone(), Some(time(key)?)),
+        let is_due = |&slot: &Slot| time(store, slot).is_ok_and(|time| time <= now);
+        let count = slots.partition_point(is_due).min(limit);
+        (self.next, self.next_time) = match slots.get(count) {
+            Some(&slot) => (store.key(slot).to_vec(), Some(time(store, slot)?)),
             None => (Vec::new(), None),
         };
-        store.load(self.space, keys[..count].iter().map(Vec::as_slice))
+        slots.truncate(count);
+        Ok(slots)
     }
 }
 

@@ -7,13 +7,17 @@ use crate::Budget;
 /// RocksDB can hardly work with less, for its cache or for its write buffers.
 const LEAST_BYTES: usize = 4 << 20;
 
+/// The cache maps its whole table at once, and aborts the process if the system refuses.
+const MOST_CACHE: usize = 32 << 30;
+
 /// A restart replays what the write buffers held, so larger ones would make it slow.
 const MOST_WRITE_BUFFERS: usize = 128 << 20;
 
 pub(crate) fn options(budget: &Budget) -> Options {
     let mut tables = BlockBasedOptions::default();
+    let cache = budget.block_cache.clamp(LEAST_BYTES, MOST_CACHE);
     // Unlike an LRU cache, this one neither locks nor relinks anything on a hit.
-    tables.set_block_cache(&Cache::new_hyper_clock_cache(budget.block_cache.max(LEAST_BYTES), 0));
+    tables.set_block_cache(&Cache::new_hyper_clock_cache(cache, 0));
     tables.set_bloom_filter(10.0, false);
     // Indexes and filters grow with the keys, so they live in the cache. They are in small pieces,
     // so that a miss costs one block and not megabytes.

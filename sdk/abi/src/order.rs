@@ -36,8 +36,18 @@ impl PartialOrd for Value {
 }
 
 impl PartialEq for Value {
+    /// A search of a list calls this for each item. In WebAssembly the general way takes a call, and
+    /// then a byte at a time from the start, where names and ids are most alike.
+    #[inline]
     fn eq(&self, other: &Self) -> bool {
-        self.cmp(other).is_eq()
+        match (self, other) {
+            (Self::Int(a), Self::Int(b)) => a == b,
+            (Self::BigInt(a), Self::BigInt(b)) => a == b,
+            (Self::String(a), Self::String(b)) => {
+                a.as_bytes().last_chunk::<4>() == b.as_bytes().last_chunk() && a == b
+            }
+            _ => self.cmp(other).is_eq(),
+        }
     }
 }
 

@@ -57,13 +57,13 @@ impl Ledger {
         &mut self,
         space: Space,
     ) -> Result<BTreeMap<String, T>, Error> {
-        let names = self.store.scan(space, &[], &[], usize::MAX)?;
-        let entry = |name: Vec<u8>| {
-            let slot = self.store.load_one(space, &name)?;
+        let slots = self.store.scan(space, &[], &[], usize::MAX)?;
+        let entry = |slot| {
+            let name = self.store.key(slot).to_vec();
             let value = self.store.get(slot).and_then(|json| serde_json::from_slice(json).ok());
             Ok(String::from_utf8(name).ok().zip(value).ok_or(Damaged)?)
         };
-        names.into_iter().map(entry).collect()
+        slots.into_iter().map(entry).collect()
     }
 
     /// A value that stays the same calls for no commit.

@@ -98,8 +98,10 @@ impl Shift for Running {
         if self.uncommitted.is_none() {
             return Ok(());
         }
-        let held = self.task.flush().map_err(|error| self.locate(error))?;
-        self.send(&held)?;
+        // State that ends before its first commit is never written. So closing goes on, for as
+        // long as it does not make the commit much larger.
+        let allowed = self.flush()?.saturating_mul(3) / 2;
+        while self.task.is_closing() && self.flush()? < allowed {}
         let began = Instant::now();
         self.writer.commit(&mut self.task.store)?;
         self.uncounted.read = std::mem::take(&mut self.task.rows_read);
@@ -132,6 +134,13 @@ impl Shift for Running {
 }
 
 impl Running {
+    /// Sends what the operators hold back, and says how much memory then awaits the commit.
+    fn flush(&mut self) -> Result<usize, Error> {
+        let held = self.task.flush().map_err(|error| self.locate(error))?;
+        self.send(&held)?;
+        Ok(self.task.uncommitted_bytes(self.uncommitted.unwrap_or(0)))
+    }
+
     /// Adds rows, and the entries and letters for rejected records, to the open transaction.
     fn send(&mut self, output: &Batch) -> Result<(), Error> {
         self.uncommitted.get_or_insert(0);

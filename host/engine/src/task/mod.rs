@@ -153,12 +153,22 @@ impl Task {
         Ok(output)
     }
 
-    /// Whether memory calls for a commit, given that the caller holds `output_bytes` too.
-    pub(crate) fn is_pressed(&mut self, output_bytes: usize) -> bool {
+    /// How much memory awaits a commit, given that the caller holds `output_bytes` too.
+    pub(crate) fn uncommitted_bytes(&self, output_bytes: usize) -> usize {
         let held = self.held_bytes + self.inputs.bytes() + self.store.touched_bytes();
         let records = self.store.touched() + if output_bytes > 0 { self.output_rows } else { 0 };
-        self.appetite.is_pressed(held + output_bytes + records * RECORD_OVERHEAD)
+        held + output_bytes + records * RECORD_OVERHEAD
+    }
+
+    /// Whether that calls for a commit.
+    pub(crate) fn is_pressed(&mut self, output_bytes: usize) -> bool {
+        self.appetite.is_pressed(self.uncommitted_bytes(output_bytes))
             || self.store.is_over_budget()
+    }
+
+    /// Whether another flush would close more windows.
+    pub(crate) fn is_closing(&self) -> bool {
+        self.unfinished && self.reset.is_none()
     }
 
     /// Notes that what the last flush gave has been committed.

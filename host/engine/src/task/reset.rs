@@ -37,7 +37,7 @@ impl Reset {
         root: &Node,
         store: &mut Store,
     ) -> Result<(Batch, Option<Self>), Error> {
-        let mut keys = store.scan(self.space, &self.from, &[], PAGE_KEYS)?;
+        let mut keys = store.scan_keys(self.space, &self.from, &[], PAGE_KEYS)?;
         let output = match self.space == RESULTS {
             true => tombstones(root, &keys, store)?,
             false => Batch::default(),

@@ -1,16 +1,69 @@
 //! `DISTINCT`: a function gets the first of a group's rows with equal arguments, and gives it back
 //! with the last.
 //!
-//! Under each group's arguments are how many rows have them, and the number of the first.
+//! Under each group's arguments are how many rows have them, and the number of the first. Where
+//! rows only ever come, there is just a [`Mark`] for each function that has had them.
 
-use wasmill_sandbox::Op;
+use wasmill_plan::Application;
+use wasmill_sandbox::{Op, Step, Steps};
 use wasmill_state::{Slot, after};
+use wasmill_types::row::{self, Packed};
+use wasmill_types::{ArrayRef, ColumnView};
 
 use super::function::{Annex, Line, Script};
 use crate::{Error, decode_numbers, encode_numbers};
 
-/// What the keys of the counts start with in an annex.
+/// What the keys of the counts and of the marks start with in an annex.
 const COUNTS: &[u8] = b"d";
+const MARKS: &[u8] = b"m";
+
+/// A function's bit in a byte that it shares with others of the same arguments.
+#[derive(Clone, Copy)]
+pub(super) struct Mark {
+    /// The first of those functions, in whose annex the byte is.
+    pub(super) keeper: usize,
+    bit: u8,
+}
+
+impl Mark {
+    /// The mark of the last of these calls.
+    pub(super) fn of_last(calls: &[Application]) -> Option<Self> {
+        let last = calls.last().filter(|last| last.distinct)?;
+        let is_alike = |&at: &usize| calls[at].distinct && calls[at].args == last.args;
+        let alike = Vec::from_iter((0..calls.len()).filter(is_alike));
+        let sharing = alike.chunks(u8::BITS as usize).last()?;
+        Some(Self { keeper: sharing[0], bit: 1 << (sharing.len() - 1) })
+    }
+
+    /// The steps, of which those whose arguments the function has had change nothing.
+    pub(super) fn apply(
+        self,
+        steps: &Steps,
+        args: &[ArrayRef],
+        annex: &mut Annex,
+    ) -> Result<Steps, Error> {
+        let (mut keys, args) = (Packed::default(), ColumnView::all(args));
+        for (row, step) in steps.iter().enumerate().filter(|(_, step)| step.op == Op::Add) {
+            keys.push_with(|key| {
+                annex.write_key(step.group, MARKS, key);
+                row::encode(&args, row, key);
+            });
+        }
+        let mut slots = annex.store.load(annex.space, keys.iter())?.into_iter();
+        let step = |step: Step| {
+            let Some(slot) = (step.op == Op::Add).then(|| slots.next()).flatten() else {
+                return step;
+            };
+            let marks = annex.store.get(slot).and_then(<[u8]>::first).map_or(0, |marks| *marks);
+            if marks & self.bit != 0 {
+                return Step { op: Op::Keep, ..step };
+            }
+            annex.undo.set(annex.store, slot, Some(&[marks | self.bit]));
+            step
+        };
+        Ok(steps.iter().map(step).collect())
+    }
+}
 
 /// The lines of `script` that the function is to see.
 pub(super) fn apply(script: &Script, annex: &mut Annex) -> Result<Script, Error> {
@@ -36,7 +89,7 @@ pub(super) fn apply(script: &Script, annex: &mut Annex) -> Result<Script, Error>
             // The two groups may share values, so their states cannot be merged.
             let prefix = key(annex, from, &[]);
             for old in annex.store.scan(annex.space, &prefix, &after(&prefix), usize::MAX)? {
-                let (args, old) = (&old[prefix.len()..], annex.store.load_one(annex.space, &old)?);
+                let args = &annex.store.key(old)[prefix.len()..].to_vec();
                 let [rows, _] = decode_numbers(annex.store.get(old))?.unwrap_or_default();
                 annex.undo.set(annex.store, old, None);
                 let new = annex.store.load_one(annex.space, &key(annex, line.step.group, args))?;

@@ -113,7 +113,7 @@ impl Folder {
         let (mut functions, mut arg_types) = (Vec::new(), Vec::new());
         for (number, applied) in calls.iter().enumerate() {
             functions.push(Function::new(
-                applied,
+                calls,
                 (number, arg_types.len()),
                 retracts,
                 builder.sandbox,

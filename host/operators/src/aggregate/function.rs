@@ -7,7 +7,8 @@ use wasmill_state::{Slot, Space, Store};
 use wasmill_types::row::{self, Packed};
 use wasmill_types::{ArrayRef, ColumnBuilder, ColumnView, RowError, SqlType};
 
-use super::{distinct, tree};
+use super::distinct::{self, Mark};
+use super::tree;
 use crate::undo::Undo;
 use crate::{Error, delete_under};
 
@@ -20,6 +21,8 @@ pub(super) struct Function {
     first_arg: usize,
     is_filtered: bool,
     is_distinct: bool,
+    /// What stands in for the counts of `DISTINCT`, where it can.
+    mark: Option<Mark>,
     /// Whether rows are taken back without its `remove`, and if so, whether it can merge.
     rebuilds: Option<bool>,
     /// What starts the keys of all that it keeps beside a group's state.
@@ -48,7 +51,15 @@ pub(super) struct Annex<'a> {
 
 impl Annex<'_> {
     pub(super) fn key(&self, group: u32, rest: &[u8]) -> Vec<u8> {
-        [&self.number, self.store.key(self.slots[group as usize]), rest].concat()
+        let mut key = Vec::new();
+        self.write_key(group, rest, &mut key);
+        key
+    }
+
+    pub(super) fn write_key(&self, group: u32, rest: &[u8], out: &mut Vec<u8>) {
+        let state = self.store.key(self.slots[group as usize]);
+        out.reserve(self.number.len() + state.len() + rest.len());
+        [&self.number, state, rest].iter().for_each(|part| out.extend_from_slice(part));
     }
 }
 
@@ -56,23 +67,27 @@ impl Annex<'_> {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Retracts {
     None,
+    /// None, but a group can be merged into another.
+    Merged,
     Any,
     /// The oldest, as a frame slides.
     Oldest,
 }
 
 impl Function {
-    /// The function at position `number`.
+    /// The function at position `number` of `calls`.
     pub(super) fn new(
-        applied: &Application,
+        calls: &[Application],
         (number, first_arg): (usize, usize),
         retracts: Retracts,
         sandbox: &Sandbox,
     ) -> Result<Self, Error> {
+        let applied = &calls[number];
+        let mark = Mark::of_last(&calls[..=number]).filter(|_| retracts == Retracts::None);
         let (call, types) =
             (&applied.call, applied.args.iter().map(|arg| arg.ty.clone()).collect());
         let rebuilds = match retracts {
-            Retracts::None => false,
+            Retracts::None | Retracts::Merged => false,
             // `remove` is not told which of equal values goes, and an array's order would show that.
             Retracts::Oldest if matches!(call.returns, SqlType::Array(_)) => true,
             _ => !call.can_remove(),
@@ -82,9 +97,10 @@ impl Function {
             first_arg,
             is_filtered: applied.filter.is_some(),
             is_distinct: applied.distinct,
+            mark,
             // A row that is added again gets a new sequence number, so partial states would disagree.
             rebuilds: rebuilds.then(|| call.can_merge() && !call.overload().sequence),
-            number: (number as u16).to_be_bytes(),
+            number: (mark.map_or(number, |mark| mark.keeper) as u16).to_be_bytes(),
         })
     }
 
@@ -109,6 +125,10 @@ impl Function {
         }
 
         let annex = &mut Annex { store, undo, space, number: self.number, slots: work.slots };
+        if let Some(mark) = self.mark {
+            let steps = mark.apply(steps, args, annex)?;
+            return Ok(self.guest.instance.call(states, &steps, args, errors)?);
+        }
         let mut script = Script::of(steps, args, work.numbers);
         if self.is_distinct {
             script = distinct::apply(&script, annex)?;

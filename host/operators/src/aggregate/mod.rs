@@ -131,7 +131,11 @@ fn of_stream(
 pub(crate) fn build(plan: &Aggregate, builder: &mut Builder) -> Result<Box<dyn Operator>, Error> {
     let (input, states) = (builder.build(&plan.input)?, builder.space());
     let is_table = plan.input.kind == SourceKind::Table;
-    let retracts = if is_table { Retracts::Any } else { Retracts::None };
+    let retracts = match plan.window {
+        _ if is_table => Retracts::Any,
+        Some(Window { shape: WindowShape::Session { .. }, .. }) => Retracts::Merged,
+        _ => Retracts::None,
+    };
     let folder = Folder::new(&plan.calls, retracts, builder)?;
     let (grouping, key_offset) = if is_table {
         let forgets = plan.empty == Empty::Forgotten;

@@ -87,7 +87,8 @@ impl ForeignKey {
         stamp: Stamp,
         pairs: &mut Pairs,
     ) -> Result<(), Error> {
-        let referrers = store.scan(self.referrers, foreign_key, &after(foreign_key), usize::MAX)?;
+        let referrers =
+            store.scan_keys(self.referrers, foreign_key, &after(foreign_key), usize::MAX)?;
         let keys = referrers.iter().map(|referrer| &referrer[foreign_key.len()..]);
         for (slot, key) in store.load(self.tables[LEFT], keys.clone())?.into_iter().zip(keys) {
             let (_, mut left) = stored_row(store, slot)?.ok_or(Damaged)?;

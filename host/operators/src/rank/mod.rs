@@ -1,6 +1,7 @@
 //! `ROW_NUMBER` and `RANK` with a limit: keeps the first rows of each partition as a table.
 //!
-//! Under the key of a table's row are its partition, with that one's length, and its place.
+//! Under the key of a table's row are its partition, with that one's length, and its place. Rows that
+//! are final are never taken back, so only those that have been among the first are noted.
 
 mod top;
 
@@ -45,6 +46,7 @@ impl Rank {
         let is_table = plan.input.kind == SourceKind::Table;
         let (behind, closes_after) =
             (is_table.then(|| builder.space()), plan.input.closes_after(&plan.partition));
+        let behind = behind.filter(|_| !plan.input.is_final());
         let places = is_table.then(|| Keyed::new(&plan.input, closes_after, builder.space()));
         Ok(Self {
             input,
@@ -78,8 +80,8 @@ impl Rank {
         let partitions = Packed::rows(&ColumnView::all(&partition), batch.len());
         let (columns, keys) = (ColumnView::all(&batch.columns), encode_rows(batch, &self.key));
         let slots = step.store.load(self.tops, partitions.iter())?;
-        let places = self.places.as_mut().map(|it| it.load(batch, 0..batch.len(), step.store));
-        let places = places.transpose()?;
+        let places = self.places.as_mut().filter(|_| self.rules.behind.is_some());
+        let places = places.map(|it| it.load(batch, 0..batch.len(), step.store)).transpose()?;
 
         let (mut touched, mut stored) = (Vec::new(), Vec::new());
         for (row, stamp) in batch.stamps.iter().enumerate() {
@@ -89,7 +91,8 @@ impl Rank {
             }
             let (store, key) = (&mut *step.store, keys.get(row));
             touched.clear();
-            if let Some(slot) = places.as_ref().map(|places| places[row]) {
+            let mut place = places.as_ref().map(|places| places[row]);
+            if let Some(slot) = place {
                 store.get(slot).unwrap_or_default().clone_into(&mut stored);
                 store.delete(slot);
                 if let mut place @ [_, ..] = stored.as_slice() {
@@ -97,19 +100,23 @@ impl Rank {
                     touched.push(tops.open(partition, store)?);
                     tops.remove(touched[0], [place, key], store)?;
                 }
-                if counts {
-                    store.update(slot, |out| {
-                        encode_sized(partitions.get(row), out);
-                        out.extend_from_slice(order.get(row));
-                    });
-                }
-            } else if stamp.kind == RowKind::Filtered {
+            } else if stamp.kind == RowKind::Filtered && self.places.is_none() {
                 touched.push(tops.open(slots[row], store)?);
                 tops.clear(touched[0]);
             }
             if counts {
                 let at = tops.open(slots[row], store)?;
-                tops.add(at, [order.get(row), key], |out| row::encode(&columns, row, out), store)?;
+                let encode = |out: &mut _| row::encode(&columns, row, out);
+                let is_kept = tops.add(at, [order.get(row), key], encode, store)?;
+                if let Some(places) = self.places.as_mut().filter(|_| is_kept && place.is_none()) {
+                    place = places.load(batch, row..row + 1, store)?.pop();
+                }
+                if let Some(slot) = place {
+                    store.update(slot, |out| {
+                        encode_sized(partitions.get(row), out);
+                        out.extend_from_slice(order.get(row));
+                    });
+                }
                 touched.extend((!touched.contains(&at)).then_some(at));
             }
             for &at in &touched {
@@ -125,15 +132,13 @@ impl Rank {
 
     /// Deletes the partitions whose windows have closed. Their rows stay in the result.
     fn forget_closed(&mut self, step: &mut Step) -> Result<(), Error> {
-        let Some((places, behind)) = self.places.as_mut().zip(self.rules.behind) else {
-            return Ok(());
-        };
+        let Some(places) = &mut self.places else { return Ok(()) };
         for [key, stored] in places.close(step)? {
             let mut place = stored.as_slice();
             let partition = decode_sized(&mut place)?;
-            for (space, key) in
-                [(self.tops, partition), (behind, &[partition, place, &key].concat())]
-            {
+            let key = [partition, place, &key].concat();
+            let behind = self.rules.behind.map(|behind| (behind, &key[..]));
+            for (space, key) in [(self.tops, partition)].into_iter().chain(behind) {
                 let slot = step.store.load_one(space, key)?;
                 step.store.delete(slot);
             }

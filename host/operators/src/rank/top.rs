@@ -103,14 +103,15 @@ impl Tops {
         (0..3).for_each(|part| encode_sized(self.parts.get(entry.0 + part), out));
     }
 
-    /// Adds a row, whose columns `encode` writes if they are needed. [`settle`](Self::settle) follows.
+    /// Adds a row if it is needed, and says whether it was. `encode` writes its columns.
+    /// [`settle`](Self::settle) follows.
     pub(super) fn add(
         &mut self,
         at: usize,
         [place, key]: [&[u8]; 2],
         encode: impl FnOnce(&mut Vec<u8>),
         store: &mut Store,
-    ) -> Result<(), Error> {
+    ) -> Result<bool, Error> {
         let (top, ties) = (&self.all[at], self.rules.ties);
         let precedes =
             |&other: &Entry| match (self.place(other), self.key(other)).cmp(&(place, key)) {
@@ -125,7 +126,7 @@ impl Tops {
         };
         let is_behind = is_full && top.floor.is_some_and(|last| is_past(&last) && !is_same(&last));
         if is_behind && self.rules.behind.is_none() {
-            return Ok(());
+            return Ok(false);
         }
         let (entry, position) = (Entry(self.parts.len()), top.rows.partition_point(precedes));
         self.parts.push(place);
@@ -136,7 +137,7 @@ impl Tops {
             true => self.put_behind(at, entry, store)?,
             false => self.all[at].rows.insert(position, entry),
         }
-        Ok(())
+        Ok(true)
     }
 
     /// Takes back a table's row. [`settle`](Self::settle) follows.
@@ -214,8 +215,7 @@ impl Tops {
         store: &mut Store,
     ) -> Result<Option<Entry>, Error> {
         let (space, mut last) = (self.rules.behind.ok_or(Damaged)?, None);
-        let keys = store.scan(space, from, to, count)?;
-        for slot in store.load(space, keys.iter().map(Vec::as_slice))? {
+        for slot in store.scan(space, from, to, count)? {
             let entry = self.read(&mut store.get(slot).ok_or(Damaged)?)?;
             store.delete(slot);
             self.all[at].rows.push(entry);
