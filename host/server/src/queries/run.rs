@@ -62,9 +62,13 @@ impl Asked {
 
     /// Opens the query and takes its first rows, which for most pull queries are all.
     async fn begin(mut self, server: Server) -> Result<Progress, Failure> {
+        fall_in().await;
         if let Some(cursor) = caught(|| Ok(server.engine.look_up(&self.session, &self.statement)))?
         {
-            return self.run(cursor.into()).advance().await;
+            fall_in().await;
+            let progress = self.run(cursor.into()).advance().await;
+            fall_in().await;
+            return progress;
         }
         blocking(move || match server.engine.execute(&mut self.session, &self.statement) {
             Ok(Report::Rows(cursor)) => Ok(self.run(cursor).work()),
@@ -79,6 +83,12 @@ impl Asked {
         let stall_timeout = self.session.settings.stall_timeout();
         Running { cursor, writer: self.writer, stall_timeout }
     }
+}
+
+/// Lets the other requests on this thread catch up. A lookup runs through more code than the
+/// processor's caches hold, so requests are quicker when they take each stage together.
+async fn fall_in() {
+    tokio::task::yield_now().await;
 }
 
 fn wrong_endpoint() -> Failure {
@@ -157,6 +167,7 @@ pub(super) async fn start(
     let (engine, asker) = (server.engine.clone(), caller.clone());
     let is_brief = request.text_bytes() <= BRIEF_STATEMENT_BYTES;
     let parse = move || Asked::new(&engine, &asker, &request, shape);
+    fall_in().await;
     let asked = blocking_unless(is_brief, parse).await?;
     let text = asked.statement.text.clone();
     match asked.begin(server.clone()).await? {
