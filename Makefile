@@ -1,10 +1,11 @@
 # Each target first installs what it lacks, into ${XDG_CACHE_HOME:-~/.cache}/wasmill.
 
 SHELL := bash
-.PHONY: build demo test chaos bench screenshots lint
+.PHONY: build demo test chaos bench screenshots lint dist
 
 wasmill := target/release/wasmill
-venv := $(shell source scripts/paths.sh && echo "$$cache")/venv/bin
+cache := $(shell source scripts/paths.sh && echo "$$cache")
+venv := $(cache)/venv/bin
 with_env := eval "$$(scripts/env)" &&
 # One profile and one feature set everywhere, so that the dependencies are compiled once.
 cargo_flags := --release --locked --workspace
@@ -43,12 +44,17 @@ screenshots: demo
 	@scripts/install python chromium
 	"$(venv)/python" scripts/screenshots.py
 
+dist:
+	@scripts/install rust
+	scripts/dist
+
 lint:
-	@scripts/install rust python
+	@scripts/install rust python deny
 	cd console && npm ci --silent && npm run --silent lint
 	cargo fmt --all --check
 	$(with_env) cargo clippy $(cargo_flags) --all-targets -- --deny warnings
+	PATH="$(cache)/deny/bin:$$PATH" cargo deny --locked check licenses sources
 	"$(venv)/ruff" format --check
 	"$(venv)/ruff" check
 	"$(venv)/mypy"
-	"$(venv)/shellcheck" --source-path=SCRIPTDIR .ci/run scripts/{env,install,kafka,paths.sh}
+	"$(venv)/shellcheck" --source-path=SCRIPTDIR .ci/run scripts/{dist,env,install,kafka,paths.sh}

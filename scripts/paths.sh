@@ -14,6 +14,15 @@ die() {
   exit 1
 }
 
+host_target() {
+  rustc -vV | sed -n 's/^host: //p'
+}
+
+# The variable that has the compiler's flags for the host, and not for WebAssembly.
+host_flags_variable() {
+  echo "CARGO_TARGET_$(host_target | tr 'a-z.-' 'A-Z__')_RUSTFLAGS"
+}
+
 # Compiling RocksDB takes a quarter of an hour, and conda-forge has the same version ready.
 uses_conda_rocksdb() {
   has micromamba

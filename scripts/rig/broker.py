@@ -2,10 +2,11 @@
 
 import os
 import subprocess
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
 from confluent_kafka import (
     OFFSET_BEGINNING,
@@ -26,8 +27,24 @@ from confluent_kafka.cimpl import NewTopic
 
 from rig.machine import ROOT, free_ports
 from rig.properties import write_properties
+from rig.waiting import attempts
 
 TIMEOUT = 60
+
+
+T = TypeVar("T")
+
+
+def once_ready(ask: Callable[[], T]) -> T:
+    """Asks until the new partition or group that the request is about has someone in charge."""
+    for _ in attempts("a leader"):
+        try:
+            return ask()
+        except KafkaException as error:
+            unready = [KafkaError.NOT_LEADER_FOR_PARTITION, KafkaError.NOT_COORDINATOR]
+            if error.args[0].code() not in unready:
+                raise
+    raise AssertionError("attempts() ends by raising")
 
 
 class Broker:
@@ -128,8 +145,9 @@ class Broker:
     def end_offsets(self, topic: str) -> dict[int, int]:
         """Returns the end of each partition, counting the records of open transactions."""
         with self._consumer("read_uncommitted") as consumer:
+            ends = partial(consumer.get_watermark_offsets, timeout=TIMEOUT)
             return {
-                each.partition: consumer.get_watermark_offsets(each, TIMEOUT)[1]
+                each.partition: once_ready(partial(ends, each))[1]
                 for each in self._partitions(topic)
             }
 

@@ -1,18 +1,13 @@
 """Follows docs/migrating.md, on a broker that has what a ksqlDB server would have left there."""
 
 import json
-import os
-import re
-import subprocess
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing
 
-import httpx
 from confluent_kafka import Consumer, TopicPartition
 
 from checks import attempt, eventually
-from rig.broker import TIMEOUT
-from rig.machine import ROOT, WASMILL, free_ports
-from rig.waiting import attempts
+from manual import Guide
+from rig.broker import TIMEOUT, once_ready
 
 GROUP = "_confluent-ksql-shop_query_CSAS_BIG_ORDERS_3"
 INTERNAL = [
@@ -21,48 +16,9 @@ INTERNAL = [
 ]
 
 
-class Guide:
-    """Saves the page's files in `folder`, and runs its commands there in turn."""
-
-    def __init__(self, folder, broker):
-        self.folder = folder
-        self.url = f"http://127.0.0.1:{free_ports(1)[0]}"
-        self.commands = []
-        page = (ROOT / "docs/migrating.md").read_text()
-        for language, text in re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL):
-            if language == "sh":
-                self.commands.append(text)
-            else:
-                (folder / text.split()[1]).write_text(text)
-        (folder / "wasmill").symlink_to(WASMILL)
-        self._env = os.environ | {
-            "PATH": f"{folder}:{os.environ['PATH']}",
-            "WASMILL_URL": self.url,
-            "KSQL_LISTENERS": self.url,
-            "KSQL_BOOTSTRAP_SERVERS": broker.address,
-        }
-
-    def run(self, commands):
-        command = ["bash", "-ec", commands]
-        return subprocess.check_output(command, cwd=self.folder, env=self._env, text=True)
-
-    @contextmanager
-    def serving(self, command):
-        server = subprocess.Popen(["bash", "-c", f"exec {command}"], cwd=self.folder, env=self._env)
-        try:
-            for _ in attempts("the server to answer"):
-                assert server.poll() is None
-                with suppress(httpx.TransportError):
-                    httpx.get(f"{self.url}/info", trust_env=False).raise_for_status()
-                    break
-            yield
-        finally:
-            server.kill()
-            server.wait()
-
-
 def test_the_guide(service, tmp_path):
-    broker, guide = service.broker, Guide(tmp_path, service.broker)
+    broker = service.broker
+    guide = Guide("docs/migrating.md", tmp_path, {"KSQL_BOOTSTRAP_SERVERS": broker.address})
     serve, rebuild, compare, hand_over, tidy, go_back = guide.commands
 
     def produce(topic, ids):
@@ -96,7 +52,7 @@ def test_the_guide(service, tmp_path):
     with closing(Consumer({"bootstrap.servers": broker.address, "group.id": GROUP})) as consumer:
         ends = broker.end_offsets("orders").items()
         offsets = [TopicPartition("orders", partition, end) for partition, end in ends]
-        consumer.committed(offsets, TIMEOUT)
+        once_ready(lambda: consumer.committed(offsets, TIMEOUT))
         consumer.commit(offsets=offsets, asynchronous=False)
     left_by_ksqldb = ksqldbs_own()
     assert sum(left_by_ksqldb[1].values()) == 40

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from checks import an_hour_ago, eventually, wasmill
-from rig.machine import ROOT
+from manual import blocks
 from rig.server import EARLIEST
 
 SOURCES = """
@@ -113,8 +113,7 @@ def test_a_function_with_neither_remove_nor_merge_gets_its_frame_in_order(
 
 
 def test_the_manual_s_statements_run(tmp_path):
-    manual = (ROOT / "docs/queries.md").read_text()
-    statements = re.findall(r"^```sql\n(CREATE .*?)^```", manual, re.DOTALL | re.MULTILINE)
+    statements = [sql for sql in blocks("docs/queries.md", "sql") if sql.startswith("CREATE")]
     readings = "".join(f"INSERT INTO readings VALUES ('a', {c});" for c in [20, 21, 20, 21, 90])
     script = f"""{SOURCES} CREATE STREAM readings (sensor STRING, celsius DOUBLE)
         WITH (KAFKA_TOPIC = 'readings', VALUE_FORMAT = 'JSON'); {"".join(statements)} {readings}

@@ -58,6 +58,17 @@ AT_THE_END = {
     "towns": [["a", "Oulu"], ["d", "Rome"]],
     "sales": [["a", id, "north"] for id in [1, 3, 5]] + [["d", 2, "north"], ["d", 2, "south"]],
     "paid": [["a", id, 11] for id in [1, 3, 5]] + [["d", 2, 10]] * 2,
+    "running": [
+        ["a", 1, 1, 1, None],
+        ["a", 3, 8, 5, 5],
+        ["a", 5, 6, 5, 1],
+        ["d", 2, 2, 2, None],
+        ["d", 2, 4, 2, 2],
+    ],
+    "varieties": [["a", 3, 12.75], ["d", 1, 5.0]],
+    "dearest": [["a", 5], ["d", 2]],
+    "lasts": [["north", "a"], ["south", "d"]],
+    "recent": [["a", 3], ["d", 2]],
 }
 
 
@@ -76,7 +87,8 @@ def begin_story(server, module):
         register(server, name, module)
     server.ksql((STORED / "statements.sql").read_text(), EARLIEST | {"wasmill.query.tasks": "2"})
     tell(server, 0)
-    eventually(lambda: [len(rows) for rows in results(server).values()], [2, 4, 2, 1, 2, 2, 3, 1])
+    half_way = [2, 4, 2, 1, 2, 2, 3, 1, 3, 2, 2, 1, 2]
+    eventually(lambda: [len(rows) for rows in results(server).values()], half_way)
     server.ksql("PAUSE totals;")
     server.process.terminate()
     assert server.process.wait(30) == 0

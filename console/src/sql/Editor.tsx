@@ -125,6 +125,14 @@ export function Editor(props: Props) {
           latest.current.onSelect?.(state.selection.main.from, state.selection.main.to);
         }),
         EditorView.contentAttributes.of({ "aria-label": "SQL" }),
+        EditorView.domEventHandlers({
+          // A browser that replaces coloured text gives the new an inline style, against the policy.
+          beforeinput({ inputType, data }, editor) {
+            if (inputType !== "insertText" || editor.state.selection.main.empty) return false;
+            editor.dispatch(editor.state.replaceSelection(data ?? ""), { userEvent: "input.type" });
+            return true;
+          },
+        }),
         EditorView.lineWrapping,
         placeholder("SELECT * FROM … EMIT CHANGES;"),
         linter(check, { delay: 500 }),

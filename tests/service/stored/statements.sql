@@ -32,5 +32,18 @@ CREATE STREAM paid AS
   SELECT o.account AS account, o.id AS order_id, p.id AS payment_id
   FROM orders o JOIN payments p WITHIN 1 MINUTE GRACE PERIOD 1 HOUR ON o.account = p.account;
 
+CREATE STREAM running AS
+  SELECT account, id, SUM(id) OVER two AS pair, MAX(id) OVER two AS peak,
+         LAG(id) OVER (PARTITION BY account ORDER BY ROWTIME) AS earlier
+  FROM orders WINDOW two AS (PARTITION BY account ORDER BY ROWTIME ROWS 1 PRECEDING);
+CREATE TABLE varieties AS
+  SELECT account, COUNT(DISTINCT id) AS n, SUM(CAST(amount AS DOUBLE)) AS total FROM orders GROUP BY account;
+CREATE TABLE dearest AS
+  SELECT account, id FROM orders QUALIFY ROW_NUMBER() OVER (PARTITION BY account ORDER BY amount DESC) = 1;
+CREATE TABLE lasts AS SELECT shop, MAX(account) AS account FROM accounts GROUP BY shop;
+SET 'wasmill.state.ttl.ms' = '3600000';
+CREATE TABLE recent AS SELECT account, COUNT(*) AS n FROM orders GROUP BY account;
+UNSET 'wasmill.state.ttl.ms';
+
 CREATE STREAM dropped AS SELECT * FROM orders;
 DROP STREAM dropped DELETE TOPIC;

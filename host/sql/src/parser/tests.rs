@@ -71,7 +71,7 @@ fn statements_parse_and_their_text_parses_alike() {
         ("SELECT a b FROM s GROUP BY (a) + 1, c HAVING d EMIT FINAL LIMIT 3", "limit: Some(3)"),
         (
             "SELECT emit FROM s EMIT CHANGES",
-            "\"S\", span: Span { start: 17, end: 18 } }, alias: None",
+            "\"S\", span: Span { start: 17, end: 18 } }, alias: Name { text: \"S\"",
         ),
         ("TERMINATE ALL", "query: None"),
         ("PAUSE ctas_t_1", "CTAS_T_1"),
@@ -123,7 +123,6 @@ fn errors_say_what_was_expected() {
         ("SELECT 1.5x FROM s", "not a number"),
         ("SELECT 9223372036854775808 FROM s", "out of range for a BIGINT"),
         ("SELECT 1e999 FROM s", "out of range for a DOUBLE"),
-        ("SELECT COUNT(DISTINCT a) FROM s", "COUNT_DISTINCT"),
         ("SELECT a LIKE b ESCAPE '' FROM s", "exactly one character"),
         ("SELECT * FROM s WINDOW SESSION (0 DAYS)", "cannot be zero"),
         ("SELECT * FROM s WINDOW SESSION (999999999999 DAYS)", "too long"),
