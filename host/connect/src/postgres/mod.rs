@@ -6,9 +6,11 @@
 mod address;
 mod cells;
 mod horizon;
+mod layout;
 mod pager;
 mod poller;
 mod position;
+mod relation;
 mod table;
 mod tls;
 
@@ -21,10 +23,10 @@ use wasmill_sql::Error;
 use self::address::Address;
 pub(crate) use self::address::is_address;
 use self::cells::Numbers;
+pub use self::layout::Layout;
 pub use self::pager::Page;
 pub use self::poller::{Event, Poller};
 pub use self::position::Position;
-pub use self::table::Layout;
 use crate::converter::Converter;
 use crate::{Declared, Options, Trouble};
 

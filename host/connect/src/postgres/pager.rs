@@ -10,9 +10,10 @@ use wasmill_types::function::Digest;
 use wasmill_types::{ArrayRef, ColumnBuilder};
 
 use super::cells::{Unfit, field, take};
+use super::layout::Layout;
 use super::poller::{Event, Outlet};
 use super::position::{Mark, Position};
-use super::table::{Layout, Table};
+use super::table::Table;
 use crate::Trouble;
 
 const PAGE_BYTES: usize = 1 << 20;

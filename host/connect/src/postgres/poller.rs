@@ -13,7 +13,8 @@ use super::Config;
 use super::horizon::Lookout;
 use super::pager::{Page, Pager};
 use super::position::Position;
-use super::table::{Relation, Survey, Table};
+use super::relation::Relation;
+use super::table::{Survey, Table};
 use crate::Trouble;
 
 const PAGES_AHEAD: usize = 8;

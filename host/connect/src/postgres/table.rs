@@ -1,155 +1,25 @@
-//! Finds tables and their columns, and writes the queries that read them.
-//!
-//! A name in an option is only ever compared with the database's own, which are then quoted.
+//! Puts a table's rows in the order of their marks, and writes the queries that read them.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use tokio_postgres::types::{FromSql, Type};
-use tokio_postgres::{Column as Described, Row, Transaction};
-use wasmill_format::{Encoding, Format, Half};
-use wasmill_types::{Column, Role, Schema, SqlType};
+use tokio_postgres::{Column as Described, Transaction};
+use wasmill_types::SqlType;
 
 use super::cells::{Numbers, Wire};
+use super::layout::Layout;
 use super::position::Mark;
-use super::{Config, ID_COLUMN, Tables};
+use super::relation::{Relation, find_column, reference};
+use super::{Config, ID_COLUMN};
 use crate::Trouble;
-use crate::converter::Converter;
 
 /// How much earlier than the clock a new row's time can be, as its column may round it down.
 const ROUNDING_MICROS: i64 = 1_000_000;
-
-/// The relations in the schemas like `$1` that have the name `$2`, or else are of the kinds `$3`.
-const RELATIONS: &str = "
-    SELECT n.nspname::text, c.relname::text, pg_table_is_visible(c.oid),
-      ARRAY(SELECT attname::text FROM pg_catalog.pg_attribute JOIN pg_catalog.pg_index
-        ON indrelid = attrelid AND attnum = ANY(indkey) AND indisprimary
-        WHERE attrelid = c.oid ORDER BY attnum),
-      ARRAY(SELECT attname::text FROM pg_catalog.pg_attribute
-        WHERE attrelid = c.oid AND attnotnull),
-      ARRAY(SELECT attname::text FROM pg_catalog.pg_attribute
-        JOIN pg_catalog.pg_depend ON refobjid = attrelid AND refobjsubid = attnum
-        JOIN pg_catalog.pg_sequence ON seqrelid = objid
-        WHERE attrelid = c.oid AND refclassid = 'pg_class'::regclass AND seqcache > 1
-        UNION SELECT attname::text FROM pg_catalog.pg_attribute
-        JOIN pg_catalog.pg_attrdef d ON adrelid = attrelid AND adnum = attnum
-        JOIN pg_catalog.pg_depend ON objid = d.oid AND classid = 'pg_attrdef'::regclass
-        JOIN pg_catalog.pg_sequence ON seqrelid = refobjid
-        WHERE attrelid = c.oid AND refclassid = 'pg_class'::regclass AND seqcache > 1)
-    FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
-    WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND n.nspname LIKE coalesce($1, '%')
-      AND CASE WHEN $2 IS NULL
-        THEN c.relkind::text = ANY($3) AND NOT c.relispartition
-          AND n.nspname !~ '^pg_|^information_schema$' AND has_table_privilege(c.oid, 'SELECT')
-        ELSE $2 IN (c.relname::text, concat_ws('.', n.nspname, c.relname),
-          concat_ws('.', current_database(), n.nspname, c.relname)) END
-    ORDER BY 3 DESC, 1, 2";
 
 /// The session's time zone, unless that is the same as UTC in winter and in summer.
 const OTHER_ZONE: &str = "
     SELECT current_setting('TimeZone')
     WHERE extract(timezone FROM now()) <> 0 OR extract(timezone FROM now() + '6 months') <> 0";
-
-/// A table, a view or the source's query.
-#[derive(Default)]
-pub(super) struct Relation {
-    /// What messages call it.
-    pub(super) name: String,
-    /// What follows `FROM`.
-    from: String,
-    topic: String,
-    primary_key: Vec<String>,
-    never_null: Vec<String>,
-    /// The columns whose sequences hand out ids in blocks.
-    cached: Vec<String>,
-}
-
-impl Relation {
-    /// Those that the source is to read now, or for each why it cannot be found.
-    pub(super) async fn all(
-        config: &Config,
-        session: &Transaction<'_>,
-    ) -> Result<Vec<Result<Self, Trouble>>, Trouble> {
-        let find = async |name: Option<&str>, kinds: &[&str]| {
-            let arguments = [
-                (&config.schemas as _, Type::TEXT),
-                (&name as _, Type::TEXT),
-                (&kinds as _, Type::TEXT_ARRAY),
-            ];
-            session.query_typed(RELATIONS, &arguments).await
-        };
-        let mut found = Vec::new();
-        match &config.tables {
-            Tables::Query(query) => found.push(Ok(Self {
-                name: "the query".into(),
-                from: format!("({query}\n)"),
-                topic: config.prefix.clone(),
-                ..Self::default()
-            })),
-            Tables::All { kinds, except } => {
-                for row in find(None, kinds).await? {
-                    let (schema, name): (&str, &str) = (row.try_get(0)?, row.try_get(1)?);
-                    if !except.iter().any(|it| it == name || *it == format!("{schema}.{name}")) {
-                        found.push(Self::of(&row, config.topic(name)));
-                    }
-                }
-            }
-            Tables::Named(names) => {
-                for name in names {
-                    found.push(match &find(Some(name), &[]).await?[..] {
-                        [] => Err(Trouble(format!("there is no table '{name}'"))),
-                        [first, _, ..] if !first.try_get::<_, bool>(2)? => {
-                            Err(Trouble(format!("several schemas have a table '{name}'")))
-                        }
-                        [first, ..] => Self::of(first, config.topic(name)),
-                    });
-                }
-            }
-        }
-        // A table can be listed under two names.
-        let mut names = HashSet::new();
-        found.retain(|found| found.as_ref().map_or(true, |it| names.insert(it.name.clone())));
-        Ok(found)
-    }
-
-    fn of(row: &Row, topic: String) -> Result<Self, Trouble> {
-        let from = format!("{}.{}", quoted(row.try_get(0)?), quoted(row.try_get(1)?));
-        let (primary_key, never_null, cached) = (row.try_get(3)?, row.try_get(4)?, row.try_get(5)?);
-        Ok(Self { name: from.clone(), from, topic, primary_key, never_null, cached })
-    }
-
-    /// The column of this name, or else the only one that has it in another letter case.
-    fn column<'a>(&self, all: &'a [Described], name: &str) -> Result<&'a Described, Trouble> {
-        let mut alike = all.iter().filter(|column| column.name().eq_ignore_ascii_case(name));
-        let only = alike.next().filter(|_| alike.next().is_none());
-        let found = all.iter().find(|column| column.name() == name).or(only);
-        found.ok_or_else(|| Trouble(format!("there is no column '{name}'")))
-    }
-}
-
-fn quoted(name: &str) -> String {
-    format!("\"{}\"", name.replace('"', "\"\""))
-}
-
-fn reference(name: &str) -> String {
-    format!("t.{}", quoted(name))
-}
-
-/// Where a table's rows go, and in what form.
-#[derive(Debug, PartialEq)]
-pub struct Layout {
-    /// The table's name.
-    pub table: String,
-    /// What its position is kept under. It means nothing for other rows, or another topic or order.
-    pub bookmark: String,
-    /// Its topic.
-    pub topic: String,
-    /// Its columns, which make the value, and then a copy of the one that is the key.
-    pub schema: Schema,
-    /// The formats, with no schemas yet.
-    pub encoding: Encoding,
-    pub(super) wires: Vec<Wire>,
-}
 
 /// A relation as its columns are now.
 pub(super) struct Table {
@@ -192,7 +62,7 @@ impl Table {
         let can_be_null =
             |it: &Described| !relation.never_null.iter().any(|name| name == it.name());
 
-        let times = config.time_columns.iter().map(|name| relation.column(columns, name));
+        let times = config.time_columns.iter().map(|name| find_column(columns, name));
         let times = times.collect::<Result<Vec<_>, _>>()?;
         let time = Time::of(&times)?;
         if let Some(Time { is_zoned: false, .. }) = time
@@ -211,12 +81,12 @@ impl Table {
         }
 
         let integer_key = match &relation.primary_key[..] {
-            [only] => Some(relation.column(columns, only)?).filter(|key| is_integer(key)),
+            [only] => Some(find_column(columns, only)?).filter(|key| is_integer(key)),
             _ => None,
         };
         let id = match &config.id_column {
             Some(name) => {
-                let named = name.as_ref().map(|name| relation.column(columns, name)).transpose()?;
+                let named = name.as_ref().map(|name| find_column(columns, name)).transpose()?;
                 let no_id = || Trouble(format!("'{ID_COLUMN}' must name a column of integers"));
                 let id = named.or(integer_key).filter(|id| is_integer(id)).ok_or_else(no_id)?;
                 if time.is_none() && relation.cached.iter().any(|name| name == id.name()) {
@@ -381,55 +251,6 @@ impl Time {
         let (hours, rest) = (micros.div_euclid(HOUR), micros.rem_euclid(HOUR));
         let seconds = format!("{}.{:06}", rest / 1_000_000, rest % 1_000_000);
         format!("({ty} '2000-01-01 00:00+00' + interval '{hours} hours +{seconds} seconds')")
-    }
-}
-
-impl Layout {
-    /// The layout, and the expression for each of its columns.
-    fn new(
-        relation: &Relation,
-        columns: &[Described],
-        config: &Config,
-        order: &str,
-    ) -> Result<(Self, Vec<String>), Trouble> {
-        let declared = config.declared.get(&relation.topic).map(|source| &**source);
-        let [key, value] = Half::BOTH.map(|half| {
-            config.converters[half].clone().unwrap_or_else(|| Converter::usual(half, declared))
-        });
-        let wire = |it: &Described| {
-            Wire::of(it.type_(), it.type_modifier(), config.numbers, config.zone.is_some())
-        };
-        let mut all = Vec::from_iter(columns.iter().map(|it| (it.name(), wire(it), Role::Value)));
-        let mut encoding = Encoding::new(Format::None, value.format());
-        if let Some(name) = &config.key_column {
-            let column = relation.column(columns, name)?;
-            encoding.key = key.format();
-            let wire = match key {
-                Converter::Primitive(ty) => Wire::primitive(ty),
-                Converter::Structured(_) => wire(column),
-            };
-            all.push((column.name(), wire, Role::Key));
-        }
-        let cells = all.iter().map(|(name, wire, _)| format!("{}::{}", reference(name), wire.cast));
-        let cells = cells.collect();
-        let (columns, wires) = (all.into_iter())
-            .map(|(name, wire, role)| {
-                (Column { name: name.into(), ty: wire.ty.clone(), role }, wire)
-            })
-            .unzip();
-        let (table, topic) = (relation.name.clone(), relation.topic.clone());
-        let bookmark = [config.address.database(), &relation.from, &topic, order].join("\0");
-        Ok((
-            Self {
-                table,
-                bookmark,
-                topic,
-                schema: Schema { columns, window: None },
-                encoding,
-                wires,
-            },
-            cells,
-        ))
     }
 }
 
