@@ -20,6 +20,7 @@ use wasmill_types::row::fixed;
 use wasmill_types::{Damaged, Record, Records};
 
 use crate::obstacle::{Obstacle, Place};
+use crate::services::INTERNAL_PREFIX;
 use crate::task::Split;
 use crate::{Error, Services};
 
@@ -96,7 +97,7 @@ impl Services {
         // A data folder's own catalog must not go missing when the service is renamed.
         let topic = match self.is_on_kafka() {
             true => self.internal_name("catalog"),
-            false => format!("{}catalog", crate::INTERNAL_PREFIX),
+            false => format!("{INTERNAL_PREFIX}catalog"),
         };
         Partition { topic: topic.into(), number: 0 }
     }

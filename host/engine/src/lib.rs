@@ -6,6 +6,7 @@
 
 mod capture;
 mod cluster;
+mod config;
 mod connector;
 mod cursor;
 mod error;
@@ -17,18 +18,19 @@ mod processing_log;
 mod query;
 mod report;
 mod schemas;
+mod services;
 mod session;
 mod statements;
 mod task;
 mod trial;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicI64};
+use std::sync::atomic::AtomicBool;
 
 pub use capture::{Capture, CaptureRange, Sample, SampleHeader, SampleWindow};
 pub use cluster::{ClusterConfig, ROWS_PATH};
+pub use config::Config;
 pub use cursor::{BRIEF_STATEMENT_BYTES, Cursor, Turn};
 pub use error::Error;
 pub use function_info::{FunctionInfo, OverloadInfo};
@@ -44,142 +46,21 @@ pub use statements::{Copied, Inserter, MAX_ROW_BYTES, PackageDetails, reconcile}
 pub use wasmill_connect::{
     ClientTls, ConnectorStatus, Endpoint, KafkaConnect, Login, Registry, WorkState,
 };
-use wasmill_hub::Trust;
 pub use wasmill_log::{ClientProperties, Partition, Stores, Topic};
-use wasmill_log::{Embedded, Kafka, Log, NewTopic, Purpose};
+use wasmill_log::{Embedded, Kafka, Log, NewTopic};
 pub use wasmill_plan::{Catalog, Settings, Source, SourceKind};
 use wasmill_sandbox::Sandbox;
 pub use wasmill_sandbox::{MAX_MODULE_BYTES, Usage};
-use wasmill_state::{Budget, Database, Owner};
+use wasmill_state::{Budget, Database};
 use wasmill_types::Records;
 use wasmill_types::function::Digest;
 
-use crate::cluster::{Membership, Peers, Remote};
+use crate::cluster::{Membership, Remote};
 use crate::journal::Journal;
 use crate::query::{Query, Wish};
+use crate::services::Services;
 use crate::statements::State;
-use crate::task::{Feeds, Pool, Signal};
-
-/// How an [`Engine`] is set up.
-#[derive(Clone, Debug)]
-pub struct Config {
-    /// Where state, and embedded topics, are kept. With none, they last as long as the engine.
-    pub data_dir: Option<PathBuf>,
-    /// The Kafka cluster. With none, topics are embedded.
-    pub bootstrap_servers: Option<String>,
-    /// The properties of its clients.
-    pub client_properties: ClientProperties,
-    /// The Schema Registry. With none, embedded topics have their schemas in the data folder.
-    pub registry: Option<Endpoint>,
-    /// The Kafka Connect cluster that runs the connectors which are not built in.
-    pub connect: Option<Endpoint>,
-    /// What the names of the engine's own topics and consumer groups start with.
-    pub service_id: String,
-    /// How it works with the other servers of that service, on Kafka.
-    pub cluster: ClusterConfig,
-    /// How many bytes all queries together may hold in caches, buffers and queues.
-    pub memory: usize,
-    /// Where compiled functions are kept between runs.
-    pub code_cache: Option<PathBuf>,
-    /// Where packages are found. With none, `WASMILL_HUB` or the default folder says.
-    pub hubs: Vec<String>,
-    /// The keys that are trusted without a `TRUST` statement.
-    pub trust: Trust,
-    /// Whether functions can come only from packages.
-    pub signed_only: bool,
-    /// The properties that sessions start with.
-    pub settings: Settings,
-    /// The properties that no session may set.
-    pub fixed_properties: Arc<[String]>,
-    /// Whether queries run on threads of their own. If not, they run in [`Engine::settle`].
-    pub background: bool,
-}
-
-impl Default for Config {
-    fn default() -> Self {
-        Self {
-            data_dir: None,
-            bootstrap_servers: None,
-            client_properties: ClientProperties::default(),
-            registry: None,
-            connect: None,
-            service_id: "default_".to_owned(),
-            cluster: ClusterConfig::default(),
-            memory: Budget::DEFAULT_BYTES,
-            code_cache: None,
-            hubs: Vec::new(),
-            trust: Trust::default(),
-            signed_only: false,
-            settings: Settings::default(),
-            fixed_properties: Arc::default(),
-            background: false,
-        }
-    }
-}
-
-/// What every statement and task works with.
-struct Services {
-    config: Config,
-    log: Arc<dyn Log>,
-    database: Arc<Database>,
-    registry: Registry,
-    connect: Option<KafkaConnect>,
-    sandbox: Sandbox,
-    budget: Arc<Budget>,
-    feeds: Feeds,
-    peers: Peers,
-    remote: Remote,
-    /// The offset up to which the journal has been applied.
-    journal_applied: AtomicI64,
-}
-
-impl Services {
-    fn is_on_kafka(&self) -> bool {
-        self.config.bootstrap_servers.is_some()
-    }
-
-    /// Makes one of the engine's own topics, unless it exists.
-    fn create_internal(&self, name: &str, partitions: i32, purpose: Purpose) -> Result<(), Error> {
-        // Brokers that are down for the moment must not cost a topic its replicas for good.
-        let catalog = self.log.topic(&self.journal_partition().topic)?;
-        let usual = catalog.map(|catalog| catalog.replicas).filter(|replicas| *replicas >= 3);
-        let (partitions, replicas) = (Some(partitions), self.config.cluster.replicas.or(usual));
-        Ok(self.log.create_internal(
-            NewTopic { name, partitions, replicas, ..NewTopic::default() },
-            purpose,
-        )?)
-    }
-
-    /// The name of one of the engine's own topics or consumer groups.
-    fn internal_name(&self, name: &str) -> String {
-        format!("{INTERNAL_PREFIX}{}{name}", self.config.service_id)
-    }
-
-    /// The topic that backs the state of a query or a connector.
-    fn changelog(&self, noun: &str, name: &str, owner: Owner) -> String {
-        let legal = name.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '_').take(100);
-        self.internal_name(&format!(
-            "{noun}_{}-{:016x}-changelog",
-            String::from_iter(legal),
-            owner.0
-        ))
-    }
-
-    /// The consumer group under which a query's positions are published.
-    fn group(&self, query_id: &str) -> String {
-        self.internal_name(&format!("query_{query_id}"))
-    }
-
-    /// Every partition of a topic.
-    fn partitions(&self, topic: &str) -> Result<Vec<Partition>, Error> {
-        let found =
-            self.log.topic(topic)?.ok_or_else(|| wasmill_log::Error::NoTopic(topic.into()))?;
-        let topic: Arc<str> = topic.into();
-        Ok((0..found.partitions).map(|number| Partition { topic: topic.clone(), number }).collect())
-    }
-}
-
-const INTERNAL_PREFIX: &str = "_wasmill-";
+use crate::task::{Pool, Signal};
 
 /// A catalog with its running queries. Dropping it commits their work and stops them.
 pub struct Engine {

@@ -45,7 +45,7 @@ impl Engine {
         limit: Option<u64>,
     ) -> Result<Cursor, Fault> {
         // The catalog's topic holds statements as they were written, passwords and all.
-        if topic.text.starts_with(crate::INTERNAL_PREFIX) {
+        if topic.text.starts_with(crate::services::INTERNAL_PREFIX) {
             return Err(Fault::at(topic.span, format!("topic '{}' is wasmill's own", topic.text)));
         }
         let log = &self.services.log;
@@ -55,11 +55,6 @@ impl Engine {
             return Err(error
                 .suggesting(&topic.text, topics.iter().map(|known| &*known.name))
                 .into());
-        }
-        // On a shared broker, another service's catalog has passwords too.
-        if topic.text.starts_with(crate::INTERNAL_PREFIX) && topic.text.ends_with("catalog") {
-            let refusal = "this topic can't be printed, as it holds the connectors' passwords";
-            return Err(Fault::at(topic.span, refusal));
         }
         let partitions = self.services.partitions(&topic.text)?;
         let ends = log.ends(&partitions)?;

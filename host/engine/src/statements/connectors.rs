@@ -10,9 +10,9 @@ use wasmill_state::Owner;
 
 use super::State;
 use super::change::{Change, Drafter, Effect};
-use super::enact::why_reserved;
 use crate::connector::{Definition, kind_name};
 use crate::error::Fault;
+use crate::services::why_reserved;
 use crate::{ConnectorReport, Engine, Error, Report, Session, TaskState};
 
 /// How long `CREATE` waits for a connector to reach its service, so that the next statement finds

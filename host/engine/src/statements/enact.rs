@@ -14,6 +14,7 @@ use super::change::{Change, Effect};
 use crate::error::Fault;
 use crate::journal::Command;
 use crate::query::Definition;
+use crate::services::why_reserved;
 use crate::task::{Job, Split};
 use crate::{Done, Engine, Error, Session};
 
@@ -280,11 +281,4 @@ impl Engine {
             None => Ok(self.services.log.delete_topic(topic)?),
         }
     }
-}
-
-/// Why no statement may use a topic, if none may.
-pub(super) fn why_reserved(topic: &str) -> Option<String> {
-    let owners = [(crate::INTERNAL_PREFIX, "wasmill"), ("_confluent-ksql-", "ksqlDB")];
-    let (_, owner) = owners.into_iter().find(|(prefix, _)| topic.starts_with(prefix))?;
-    Some(format!("topic '{topic}' is {owner}'s own"))
 }
