@@ -11,6 +11,7 @@ mod functions;
 mod insert;
 mod inspection;
 mod packages;
+mod prepare;
 pub mod reconcile;
 mod schemas;
 mod show;
