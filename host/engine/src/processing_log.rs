@@ -13,7 +13,7 @@ use crate::{Engine, Error};
 pub const PROCESSING_LOG: &str = "KSQL_PROCESSING_LOG";
 
 /// A cause is cut short here, so that an entry always fits a record.
-pub(crate) const LONGEST_CAUSE: usize = 4096;
+const LONGEST_CAUSE: usize = 4096;
 
 /// The columns that wasmill adds to ksqlDB's.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -28,6 +28,11 @@ pub struct LogEntry {
     pub offset: Option<i64>,
     /// What went wrong.
     pub cause: String,
+}
+
+/// As much of a cause as an entry keeps.
+pub(crate) fn shortened(cause: &str) -> &str {
+    &cause[..cause.floor_char_boundary(LONGEST_CAUSE)]
 }
 
 pub(crate) fn topic(service_id: &str) -> String {
@@ -112,7 +117,7 @@ pub(crate) fn records(
 
 impl LogEntry {
     pub(crate) fn add_to(mut self, records: &mut Records, stage: Stage) {
-        self.cause.truncate(self.cause.floor_char_boundary(LONGEST_CAUSE));
+        self.cause.truncate(shortened(&self.cause).len());
         let (number, name) = match stage {
             Stage::Decode => (0, "deserializationError"),
             Stage::Process | Stage::Skip => (1, "recordProcessingError"),

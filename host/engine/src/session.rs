@@ -95,7 +95,7 @@ impl Session {
     /// Sets a property, if it [may](Self::may_set).
     pub fn set(&mut self, name: &str, value: &str) -> Result<(), Error> {
         self.may_set(name)?;
-        self.settings.set(name, value).map_err(|error| Error::Refused(error.to_string()))
+        Ok(self.settings.set(name, value)?)
     }
 
     /// Parses a statement with this session's variables.

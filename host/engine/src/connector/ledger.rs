@@ -101,7 +101,7 @@ impl Ledger {
             let ((partition, offset), query_id) = (place.unzip(), self.name.clone());
             let at = offset.map_or(String::new(), |offset| format!(", offset {offset}"));
             // It goes to the other servers in a record, and may quote the whole document.
-            let brief = &cause[..cause.floor_char_boundary(processing_log::LONGEST_CAUSE)];
+            let brief = processing_log::shortened(&cause);
             last = Some(format!("topic '{topic}'{at}: {brief}"));
             // An entry about one of the log's own records could go on for ever.
             if topic != log {

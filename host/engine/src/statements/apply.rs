@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering;
 use wasmill_sql::ast::Control;
 
 use super::State;
-use super::change::{Change, Effect};
+use super::change::{Change, Effect, started};
 use super::packages::Installed;
 use crate::connector::Connector;
 use crate::journal::{Command, Journal};
@@ -45,10 +45,7 @@ impl Engine {
     }
 
     fn note_outcome(&self, Change { effects, command, message }: Change) {
-        let query = effects.iter().find_map(|effect| match effect {
-            Effect::Start(definition) => Some(definition.job.id.clone()),
-            _ => None,
-        });
+        let query = started(&effects).map(|definition| definition.job.id.clone());
         let outcome = Outcome { command: command.clone(), message, query, has_ended: false };
         self.outcomes.lock().insert(command, outcome);
     }

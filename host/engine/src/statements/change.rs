@@ -34,6 +34,14 @@ pub(super) enum Effect {
     Trust(Trust),
 }
 
+/// The query that these effects start, if they start one.
+pub(super) fn started(effects: &[Effect]) -> Option<&Definition> {
+    effects.iter().find_map(|effect| match effect {
+        Effect::Start(definition) => Some(definition),
+        _ => None,
+    })
+}
+
 /// What a statement does, and how to tell of it.
 pub(super) struct Change {
     pub(super) effects: Vec<Effect>,
@@ -141,7 +149,7 @@ impl Engine {
     ) -> Result<Change, Fault> {
         let mut settings = Settings::default();
         for (name, value) in &command.settings {
-            settings.set(name, value).map_err(|error| Error::Refused(error.to_string()))?;
+            settings.set(name, value)?;
         }
         let planner = Planner { catalog: &state.catalog, settings: &settings };
         Drafter { engine: self, state, planner, command }.draft(statement)

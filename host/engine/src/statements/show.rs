@@ -7,7 +7,7 @@ use wasmill_plan::{Plan, Planner, Settings, Source, SourceKind};
 use wasmill_sql::ast::{Name, Statement, StatementKind, Subject};
 
 use super::State;
-use super::change::Effect;
+use super::change::started;
 use crate::error::Fault;
 use crate::journal::Command;
 use crate::query::{Definition, Query};
@@ -149,12 +149,8 @@ impl Engine {
             StatementKind::Create(_) | StatementKind::InsertSelect { .. } => {
                 let mut command = Command::new(&statement.text, session.settings.values());
                 command.schemas = self.look_up_schemas(&state, session, explained)?;
-                self.draft(&state, &command, explained)?.effects.iter().find_map(|effect| {
-                    match effect {
-                        Effect::Start(definition) => Some(defined(definition)),
-                        _ => None,
-                    }
-                })
+                let change = self.draft(&state, &command, explained)?;
+                started(&change.effects).map(defined)
             }
             _ => None,
         };

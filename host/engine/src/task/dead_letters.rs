@@ -10,8 +10,7 @@ use wasmill_types::{Headers, Record, Records};
 
 use super::Job;
 use super::lane::Lane;
-use crate::processing_log::{self, LONGEST_CAUSE};
-use crate::{Error, Services};
+use crate::{Error, Services, processing_log};
 
 const QUERY_HEADER: &str = "wasmill.query";
 
@@ -139,7 +138,7 @@ impl Post<'_> {
             ("wasmill.partition", origin.partition.to_string()),
             ("wasmill.offset", origin.offset.to_string()),
             ("wasmill.stage", stage.to_owned()),
-            ("wasmill.cause", cause[..cause.floor_char_boundary(LONGEST_CAUSE)].to_owned()),
+            ("wasmill.cause", processing_log::shortened(cause).to_owned()),
             match original {
                 Ok(record) => ("wasmill.timestamp", record.timestamp.to_string()),
                 Err(why) => ("wasmill.omitted", why.to_owned()),

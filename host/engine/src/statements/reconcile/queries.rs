@@ -238,7 +238,7 @@ impl Rehearsal<'_> {
 
     fn beginning(&self, query: &Definition) -> Result<String, Error> {
         let (Job { plan, settings, .. }, new_topics) = (&*query.job, &self.new_topics);
-        let start = settings.start().map_err(|error| Error::Refused(error.to_string()))?;
+        let start = settings.start()?;
         if plan.inputs.iter().all(|input| !new_topics.contains(&input.source.topic)) {
             self.engine.find_starts(&mut Job::clone(&query.job))?;
         }

@@ -15,7 +15,7 @@ use crate::error::Fault;
 use crate::journal::Command;
 use crate::query::{Definition, Query};
 use crate::statements::State;
-use crate::statements::change::Effect;
+use crate::statements::change::{Effect, started};
 use crate::statements::packages::parse;
 use crate::{Engine, Session};
 
@@ -68,10 +68,7 @@ pub(super) struct Draft {
 impl Draft {
     /// The query that it starts.
     pub(super) fn query(&self) -> Option<&Definition> {
-        self.effects.iter().find_map(|effect| match effect {
-            Effect::Start(definition) => Some(definition),
-            _ => None,
-        })
+        started(&self.effects)
     }
 }
 
