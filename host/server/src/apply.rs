@@ -10,8 +10,8 @@ use wasmill_sql::ast::Statement;
 use crate::access::{Caller, Need};
 use crate::body::Whole;
 use crate::request::parse;
-use crate::statements::slow_place;
-use crate::{Failure, Server, blocking};
+use crate::work::{blocking, slow_place};
+use crate::{Failure, Server};
 
 #[derive(Deserialize)]
 struct Request {

@@ -10,8 +10,8 @@ use wasmill_engine::CaptureRange;
 use crate::body::{Whole, channel};
 use crate::media::JSON;
 use crate::request::parse;
-use crate::statements::slow_place;
-use crate::{Failure, Server, blocking};
+use crate::work::{blocking, slow_place};
+use crate::{Failure, Server};
 
 #[derive(Deserialize)]
 struct Request {

@@ -14,8 +14,8 @@ use wasmill_engine::{Copied, Engine};
 use crate::access::Caller;
 use crate::body::MAX_REQUEST_BYTES;
 use crate::request::{SqlRequest, parse};
-use crate::statements::slow_place;
-use crate::{Failure, Server, blocking};
+use crate::work::{blocking, slow_place};
+use crate::{Failure, Server};
 
 /// The rows are held on the disk until the last has been read.
 const MAX_FILE_BYTES: u64 = 16 << 30;

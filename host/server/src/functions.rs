@@ -11,9 +11,9 @@ use wasmill_hub::Offer;
 use crate::access::Caller;
 use crate::body::Whole;
 use crate::request::{SqlRequest, parse};
-use crate::statements::slow_place;
 use crate::status::rest_of;
-use crate::{Failure, Server, blocking, queries};
+use crate::work::{blocking, slow_place};
+use crate::{Failure, Server, queries};
 
 pub(crate) async fn evaluate(
     State(server): State<Server>,

@@ -18,7 +18,8 @@ use wasmill_engine::{Engine, MAX_ROW_BYTES};
 
 use crate::body::channel;
 use crate::request::parse;
-use crate::{Failure, Server, blocking, media};
+use crate::work::blocking;
+use crate::{Failure, Server, media};
 
 /// Some clients send all their rows before they read any answer, so the answers to this many batches
 /// may wait. Errors take memory, so a batch counts once more for every so many of them.

@@ -22,9 +22,9 @@ mod statements;
 mod status;
 mod terminate;
 mod tls;
+mod work;
 
 use std::convert::Infallible;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 pub use access::{Logins, Role, Secret, Sites};
@@ -99,7 +99,7 @@ pub async fn serve(
         open_queries: OpenQueries::new(options.max_open_queries),
         connections: Semaphore::new(options.max_connections).into(),
         large_bodies: Semaphore::new(body::MAX_LARGE_BODIES).into(),
-        slow_requests: Semaphore::new(statements::MAX_SLOW_REQUESTS).into(),
+        slow_requests: Semaphore::new(work::MAX_SLOW_REQUESTS).into(),
         options,
     });
     let mut tasks = JoinSet::new();
@@ -110,24 +110,4 @@ pub async fn serve(
         Some(logins) => Ok(logins.follow_file().await),
         None => std::future::pending().await,
     }
-}
-
-/// Runs the engine's work, which may wait for Kafka or the disk, away from the network's threads.
-async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T, Failure> + Send + 'static,
-) -> Result<T, Failure> {
-    tokio::task::spawn_blocking(work).await.unwrap_or_else(|_| Err(Failure::bug()))
-}
-
-/// The same, unless the work is so brief that handing it to another thread would cost more.
-async fn blocking_unless<T: Send + 'static>(
-    is_brief: bool,
-    work: impl FnOnce() -> Result<T, Failure> + Send + 'static,
-) -> Result<T, Failure> {
-    if is_brief { caught(work) } else { blocking(work).await }
-}
-
-/// Runs brief work here, where a panic would cost the whole connection.
-fn caught<T>(work: impl FnOnce() -> Result<T, Failure>) -> Result<T, Failure> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(Failure::bug()))
 }

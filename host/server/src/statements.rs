@@ -1,12 +1,9 @@
 //! `/ksql`, which runs any statements but queries, and `/modules`, which takes what they name.
 
-use std::time::Duration;
-
 use axum::extract::State;
 use axum::response::Response;
 use axum::{Extension, Json};
 use serde_json::{Value, json};
-use tokio::sync::OwnedSemaphorePermit;
 use wasmill_engine::{Done, MAX_MODULE_BYTES, Report, Session};
 use wasmill_sql::Unparsed;
 use wasmill_sql::ast::{Control, Statement, StatementKind};
@@ -15,22 +12,11 @@ use crate::access::{Caller, Need};
 use crate::body::Whole;
 use crate::media::JsonType;
 use crate::request::{SqlRequest, parse};
-use crate::{Answer, Failure, Server, blocking, entity};
-
-/// How many requests for statements, uploads and captures run at once, and how long the next waits.
-pub(crate) const MAX_SLOW_REQUESTS: usize = 128;
-const PLACE_WAIT: Duration = Duration::from_secs(30);
+use crate::work::{blocking, slow_place};
+use crate::{Answer, Failure, Server, entity};
 
 /// How much of a response the answers to statements may fill.
 const MAX_ANSWER_BYTES: usize = 64 << 20;
-
-/// A place among the requests that can keep a thread for long.
-pub(crate) async fn slow_place(server: &Server) -> Result<OwnedSemaphorePermit, Failure> {
-    let place = tokio::time::timeout(PLACE_WAIT, server.slow_requests.clone().acquire_owned());
-    place.await.ok().and_then(Result::ok).ok_or_else(|| {
-        Failure::too_many(format!("{MAX_SLOW_REQUESTS} requests like this one are under way"))
-    })
-}
 
 pub(crate) async fn run(
     State(server): State<Server>,

@@ -10,7 +10,8 @@ use serde_json::{Value, json};
 use wasmill_engine::{Health, Outcome, ServerInfo};
 
 use crate::media::JsonType;
-use crate::{Failure, Server, blocking};
+use crate::work::blocking;
+use crate::{Failure, Server};
 
 /// The release of ksqlDB whose API this is. Clients choose features by it.
 const KSQLDB_VERSION: &str = "0.29.0";

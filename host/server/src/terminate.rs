@@ -16,8 +16,8 @@ use crate::access::Caller;
 use crate::body::Whole;
 use crate::media::JsonType;
 use crate::request::parse;
-use crate::statements::slow_place;
-use crate::{Failure, Server, blocking, entity};
+use crate::work::{blocking, slow_place};
+use crate::{Failure, Server, entity};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]

@@ -19,7 +19,8 @@ use tokio::sync::{Mutex, Semaphore};
 use wasmill_types::function::Digest;
 
 use super::{Role, User};
-use crate::{Failure, blocking};
+use crate::Failure;
+use crate::work::blocking;
 
 /// How often the file is read again.
 const RELOAD: Duration = Duration::from_secs(1);

@@ -27,7 +27,8 @@ use crate::access::Caller;
 use crate::body::Whole;
 use crate::media::{self, DELIMITED, JSON, ROWS, V1};
 use crate::request::parse;
-use crate::{Failure, Server, blocking};
+use crate::work::blocking;
+use crate::{Failure, Server};
 
 /// How often `/query` sends an empty line while it has no rows. Its clients time out without one.
 const HEARTBEAT: Duration = Duration::from_secs(2);

@@ -11,7 +11,8 @@ use super::open::Place;
 use super::writer::{Chunk, Ending, Shape, Writer};
 use crate::access::Caller;
 use crate::request::SqlRequest;
-use crate::{Failure, Server, blocking, blocking_unless, caught};
+use crate::work::{blocking, blocking_unless, caught};
+use crate::{Failure, Server};
 
 /// How many bytes of rows, or how many turns without any, a cursor works for at a time.
 const CHUNK_BYTES: usize = 64 << 10;
