@@ -48,10 +48,8 @@ fn copy(engine: &Engine, caller: &Caller, mut upload: impl BufRead) -> Result<Co
     let request: SqlRequest = parse(&line)?;
     Handle::current().block_on(request.await_command(engine))?;
     let session = request.session(engine, caller)?;
-    let [statement] = &wasmill_sql::split(&request.sql)?[..] else {
-        return Err(Failure::bad_request("/copy takes exactly one statement"));
-    };
-    Ok(engine.copy_from(&session, &session.parse(statement)?, upload)?)
+    let statement = request.only_statement(&session, "/copy takes exactly one statement")?;
+    Ok(engine.copy_from(&session, &statement, upload)?)
 }
 
 /// A request's body, for a thread that may wait. One that breaks off is an error, and not an end.

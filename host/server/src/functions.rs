@@ -26,10 +26,9 @@ pub(crate) async fn evaluate(
     blocking(move || {
         let _held = (place, body);
         let session = request.session(&server.engine, &caller)?;
-        let [statement] = &wasmill_sql::split(&request.sql)?[..] else {
-            return Err(Failure::bad_request("this endpoint takes exactly one query"));
-        };
-        let (fields, batches) = server.engine.trial(&session, &session.parse(statement)?)?;
+        let statement =
+            request.only_statement(&session, "this endpoint takes exactly one query")?;
+        let (fields, batches) = server.engine.trial(&session, &statement)?;
         Ok(queries::whole(&fields, &batches))
     })
     .await

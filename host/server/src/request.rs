@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use wasmill_engine::{Engine, Session};
+use wasmill_sql::ast::Statement;
 use wasmill_sql::redact_text;
 
 use crate::Failure;
@@ -62,6 +63,17 @@ impl SqlRequest {
     pub(crate) fn text_bytes(&self) -> usize {
         let variables = self.session_variables.iter().flat_map(BTreeMap::values);
         self.sql.len() + variables.map(|value| text(value).len()).sum::<usize>()
+    }
+
+    /// Its one statement, parsed in `session`. `rule` is the refusal of any other number of them.
+    pub(crate) fn only_statement(
+        &self,
+        session: &Session,
+        rule: &str,
+    ) -> Result<Statement, Failure> {
+        let statements = wasmill_sql::split(&self.sql)?;
+        let [statement] = &statements[..] else { return Err(Failure::bad_request(rule)) };
+        Ok(session.parse(statement)?)
     }
 
     /// A session with the request's properties and variables.

@@ -49,10 +49,8 @@ impl Asked {
     ) -> Result<Self, Failure> {
         let mut session = request.session(engine, caller)?;
         session.deletions = shape.has_deletions();
-        let [statement] = &wasmill_sql::split(&request.sql)?[..] else {
-            return Err(Failure::bad_request("this endpoint takes exactly one query"));
-        };
-        let statement = session.parse(statement)?;
+        let statement =
+            request.only_statement(&session, "this endpoint takes exactly one query")?;
         let writer = match statement.kind {
             StatementKind::Query(_) => Writer::new(shape),
             StatementKind::Print { .. } => Writer::for_print(shape)?,
