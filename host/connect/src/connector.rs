@@ -27,6 +27,11 @@ impl Trouble {
     pub(crate) fn panic() -> Self {
         Self("wasmill panicked, which is a bug".into())
     }
+
+    /// Its certificates or keys cannot be used.
+    pub(crate) fn tls(cause: impl std::fmt::Display) -> Self {
+        Self(format!("cannot set up TLS: {cause}"))
+    }
 }
 
 impl From<std::io::Error> for Trouble {

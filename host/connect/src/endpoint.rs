@@ -79,7 +79,7 @@ impl ClientTls {
     }
 
     /// Shows a server that asks for it this chain of certificates, whose private key is not encrypted.
-    pub fn identify(&mut self, chain: &str, key: &str) -> Result<(), &'static str> {
+    fn identify(&mut self, chain: &str, key: &str) -> Result<(), &'static str> {
         let key = PrivateKey::from_pem(key.as_bytes()).map_err(|_| "has no private key")?;
         self.identity = Some(ClientCert::new_with_certs(&certificates(chain)?, key));
         Ok(())
@@ -96,7 +96,7 @@ impl ClientTls {
         Ok(())
     }
 
-    /// The same for an HTTP client.
+    /// All of that as an HTTP client takes it.
     pub fn config(&self) -> TlsConfig {
         TlsConfig::builder()
             .unversioned_rustls_crypto_provider(crypto_provider())

@@ -78,10 +78,9 @@ impl Listeners {
             _ => bail!("'{CLIENT_AUTHENTICATION}' must be NONE, REQUESTED or REQUIRED"),
         };
         self.require_certificates = matches!(clients, ClientCertificates::Required(_));
-        if let Some(pem) = &authorities {
-            self.for_peers.trust(pem).map_err(|fault| anyhow!("the trust store {fault}"))?;
-        }
-        self.for_peers.identify(&chain, &key).map_err(|fault| anyhow!("the key store {fault}"))?;
+        let identity = Some((chain.clone(), key.clone()));
+        let stores = Stores { authorities: authorities.clone(), identity };
+        self.for_peers.load(stores).map_err(anyhow::Error::msg)?;
         Tls::new((&chain, &key), clients, allows_1_2)
             .map_err(|fault| anyhow!("the listener cannot use its stores: {fault}"))
     }

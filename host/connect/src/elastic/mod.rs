@@ -131,10 +131,9 @@ impl Config {
         for (_, file) in self.stores.iter().filter(|(name, _)| name.ends_with(".location")) {
             check_certificate_file(file.as_ref())?;
         }
-        let wrong = |cause: &dyn std::fmt::Display| Trouble(format!("cannot set up TLS: {cause}"));
-        let stores = Stores::read(self.stores.clone()).map_err(|error| wrong(&error))?;
+        let stores = Stores::read(self.stores.clone()).map_err(Trouble::tls)?;
         let mut endpoint = self.endpoint.clone();
-        endpoint.tls.load(stores).map_err(|cause| wrong(&cause))?;
+        endpoint.tls.load(stores).map_err(Trouble::tls)?;
         Ok(endpoint)
     }
 }

@@ -34,26 +34,27 @@ pub(super) struct Tls {
 impl Tls {
     /// Reads the file each time, and so finds a certificate that has been renewed.
     pub(super) fn connector(&self) -> Result<MakeRustlsConnect, Trouble> {
-        let fail = |cause: &dyn std::fmt::Display| Trouble(format!("cannot set up TLS: {cause}"));
         let provider = crypto_provider();
         let strict: Option<Arc<dyn ServerCertVerifier>> = match (self.check, &self.authorities) {
             (Check::Nothing, _) => None,
             (_, Some(file)) => {
                 let verifier =
                     WebPkiServerVerifier::builder_with_provider(roots(file)?, provider.clone());
-                Some(verifier.build().map_err(|error| fail(&error))?)
+                Some(verifier.build().map_err(Trouble::tls)?)
             }
             // Anyone can get a certificate for some host from one of the system's authorities.
-            (Check::Issuer, None) => return Err(fail(&"sslmode=verify-ca needs an sslrootcert")),
+            (Check::Issuer, None) => {
+                return Err(Trouble::tls("sslmode=verify-ca needs an sslrootcert"));
+            }
             (Check::IssuerAndHost, None) => {
                 let verifier = rustls_platform_verifier::Verifier::new(provider.clone());
-                Some(Arc::new(verifier.map_err(|error| fail(&error))?))
+                Some(Arc::new(verifier.map_err(Trouble::tls)?))
             }
         };
         let verifier = Verifier { strict, check: self.check, provider: provider.clone() };
         let config = ClientConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()
-            .map_err(|error| fail(&error))?
+            .map_err(Trouble::tls)?
             .dangerous()
             .with_custom_certificate_verifier(Arc::new(verifier))
             .with_no_client_auth();
