@@ -12,7 +12,8 @@ pub(crate) const CLASS: &str = "connector.class";
 /// Set to false, it sends a connector to Kafka Connect though its class is built in.
 pub(crate) const BUILT_IN: &str = "wasmill.built.in";
 
-/// What every built-in connector takes. All but the first four have no effect.
+/// What every built-in connector takes. The two `schemas.enable` are only checked, and
+/// those after them have no effect.
 const SHARED: [&str; 12] = [
     CLASS,
     BUILT_IN,

@@ -59,7 +59,7 @@ pub enum Progress<'a> {
 }
 
 impl Engine {
-    /// A session for a remote client.
+    /// A session with the engine's properties. It can name no file until it is given a folder.
     pub fn session(&self) -> Session {
         let settings = self.config().settings.clone();
         Session {

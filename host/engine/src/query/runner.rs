@@ -143,7 +143,7 @@ impl Runner {
         self.assigned.load(Ordering::Acquire).then(|| self.status.lock().clone())
     }
 
-    /// The same, with the server and what would have to be skipped.
+    /// Which server has it and what it is doing there, with what would have to be skipped.
     pub(crate) fn sighting(&self) -> (TaskInfo, Vec<Obstacle>) {
         let peers = &self.services.peers;
         let (server, status) = match self.status() {

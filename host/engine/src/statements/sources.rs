@@ -1,4 +1,4 @@
-//! The changes that create, alter and drop streams and tables, and start their queries.
+//! The changes that create and alter streams and tables, and start their queries.
 
 use std::sync::Arc;
 
