@@ -233,3 +233,11 @@ fn header_columns_read_a_records_headers() {
     assert_eq!(printed["queries"][0]["rows"], json!([["Ag==", null]]));
     assert_eq!(printed["queries"][1]["rows"], json!([[headers]]));
 }
+
+#[test]
+fn print_refuses_the_internal_topics_of_ksqldb() {
+    let text = "PRINT '_confluent-ksql-default__command_topic' FROM BEGINNING;";
+    let (status, _, errors) = with_file(text, &["run", "a.sql"]);
+    assert_eq!(status, 1);
+    assert!(errors.contains("is ksqlDB's own"), "{errors}");
+}

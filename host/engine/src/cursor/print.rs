@@ -12,6 +12,7 @@ use wasmill_types::{Batch, ColumnBuilder, Field, Record, Schema, SqlType, Stamp}
 
 use super::{Cursor, Rows, Turn};
 use crate::error::Fault;
+use crate::services::why_reserved;
 use crate::task::Signal;
 use crate::{Engine, Error, Services, Session};
 
@@ -44,9 +45,9 @@ impl Engine {
         interval: Option<u64>,
         limit: Option<u64>,
     ) -> Result<Cursor, Fault> {
-        // The catalog's topic holds statements as they were written, passwords and all.
-        if topic.text.starts_with(crate::services::INTERNAL_PREFIX) {
-            return Err(Fault::at(topic.span, format!("topic '{}' is wasmill's own", topic.text)));
+        // A catalog's topic holds statements as they were written, passwords and all.
+        if let Some(cause) = why_reserved(&topic.text) {
+            return Err(Fault::at(topic.span, cause));
         }
         let log = &self.services.log;
         let topics = log.topics()?;
