@@ -14,8 +14,10 @@ use crate::scalar::Dialect;
 #[derive(Debug)]
 pub(crate) struct Union {
     branches: Vec<(Target, Reader)>,
-    /// For the columns as the JSON format writes them, in an object.
-    spelled_out: Object,
+    dialect: Dialect,
+    /// For the columns as the JSON format writes them, in an object, once some have come so. Made
+    /// at once, it would double the readers at each level of nested unions.
+    spelled_out: Option<Object>,
 }
 
 fn is_branch(name: &str) -> bool {
@@ -29,7 +31,8 @@ impl Union {
         let branch = |target: &Target| (target.clone(), Reader::new(&target.field, dialect));
         is_union.then(|| Self {
             branches: targets.iter().map(branch).collect(),
-            spelled_out: Object::new(targets, dialect),
+            dialect,
+            spelled_out: None,
         })
     }
 
@@ -43,7 +46,12 @@ impl Union {
         let fields = if cursor.peek() == Some(b'{') { { *cursor }.fields()? } else { Vec::new() };
         let names = Vec::from_iter(fields.iter().map(|(name, _)| &**name));
         if names.iter().any(|name| is_branch(name)) {
-            return self.spelled_out.read(cursor, columns, row).map(drop);
+            let object = self.spelled_out.get_or_insert_with(|| {
+                let targets =
+                    Vec::from_iter(self.branches.iter().map(|(target, _)| target.clone()));
+                Object::new(&targets, self.dialect)
+            });
+            return object.read(cursor, columns, row).map(drop);
         }
         let text = { *cursor }.raw()?;
         let fits = self.branches.iter().enumerate().filter_map(|(at, (target, _))| {

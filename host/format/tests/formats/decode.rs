@@ -247,3 +247,13 @@ fn a_schema_with_no_key_column_ignores_keys() {
     let encoding = encoding(Format::Json, Format::Json);
     assert_eq!(decode_all(&schema(&[], &[("V", Int)]), &encoding, &records).errors, []);
 }
+
+#[test]
+fn unions_nest_without_doubling_the_work() {
+    let (mut ty, mut json) = (Int, "1".to_owned());
+    for _ in 0..40 {
+        ty = record(&[("connect_union_field_0", ty)]);
+        json = format!(r#"{{"connect_union_field_0":{json}}}"#);
+    }
+    check_field(ty, &[(json.as_str(), json.as_str())]);
+}
