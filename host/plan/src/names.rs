@@ -1,6 +1,6 @@
 //! The names that ksqlDB gives to columns that have none.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use crate::Pseudocolumn;
 
@@ -18,11 +18,14 @@ pub(crate) fn is_reserved(name: &str) -> bool {
 pub(crate) struct Namer {
     taken: HashSet<String>,
     next_anonymous: usize,
+    /// For each name that was wanted, the number up to which its stem is taken.
+    last_numbers: HashMap<String, u32>,
 }
 
 impl Namer {
     pub(crate) fn avoiding<'a>(names: impl IntoIterator<Item = &'a str>) -> Self {
-        Self { taken: names.into_iter().map(str::to_owned).collect(), next_anonymous: 0 }
+        let taken = names.into_iter().map(str::to_owned).collect();
+        Self { taken, next_anonymous: 0, last_numbers: HashMap::new() }
     }
 
     /// `KSQL_COL_0`, `KSQL_COL_1` and so on.
@@ -39,12 +42,25 @@ impl Namer {
     /// `wanted` if it is free, and otherwise its stem with the first free number, as in `ID_1`.
     pub(crate) fn like(&mut self, wanted: &str) -> String {
         let numbered = wanted.rsplit_once('_').and_then(|(stem, n)| Some((stem, n.parse().ok()?)));
-        let (stem, mut number): (_, u32) = numbered.unwrap_or((wanted, 0));
+        let (stem, own): (_, u32) = numbered.unwrap_or((wanted, 0));
+        let number = self.last_numbers.entry(wanted.to_owned()).or_insert(own);
         let mut name = wanted.to_owned();
         while !self.taken.insert(name.clone()) {
-            number = number.wrapping_add(1);
+            *number = number.wrapping_add(1);
             name = format!("{stem}_{number}");
         }
         name
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Namer;
+
+    #[test]
+    fn a_repeated_name_takes_each_free_number_in_turn() {
+        let mut namer = Namer::avoiding(["A_2"]);
+        let names = ["A", "A", "A", "A_1", "A"].map(|wanted| namer.like(wanted));
+        assert_eq!(names, ["A", "A_1", "A_3", "A_4", "A_5"]);
     }
 }
