@@ -31,6 +31,7 @@ mod separable;
 mod settings;
 mod subquery;
 mod transient;
+mod ungrouped;
 mod upgrade;
 mod window;
 

@@ -1,16 +1,17 @@
 //! One `SELECT`, from its `FROM` clause to its select list.
 
 use wasmill_sql::Error;
-use wasmill_sql::ast::{self, Emit, Query, SourceKind, Span};
+use wasmill_sql::ast::{self, Emit, Query, Span};
 use wasmill_types::function::FunctionKind;
 
-use crate::columns::{Columns, check_width};
+use crate::columns::check_width;
 use crate::expr::{Expr, Scope};
 use crate::join::check_key_type;
 use crate::outputs::Outputs;
 use crate::rows::{KeyColumn, Rows};
 use crate::select::Selected;
-use crate::{Application, Input, Node, Op, Planner, SortKey};
+use crate::ungrouped::Exploding;
+use crate::{Input, Op, Planner, SortKey};
 
 /// How many operations of a query may keep state. Each has up to five of a store's 256 spaces.
 const MAX_STATEFUL: usize = 50;
@@ -150,38 +151,6 @@ impl Planner<'_> {
         aggregates || !query.group_by.is_empty()
     }
 
-    /// The key that `PARTITION BY` gives, unless the rows have it already.
-    fn partition_key(
-        &self,
-        query: &Query,
-        rows: &Rows,
-        scope: &mut Exploding,
-    ) -> Result<Option<Vec<KeyColumn>>, Error> {
-        let written = &query.partition_by;
-        let is_null = |e: &&ast::Expr| matches!(&e.kind, ast::ExprKind::Literal(v) if v.is_null());
-        match (written.first(), written.iter().find(is_null)) {
-            (None, _) => return Ok(None),
-            (Some(first), _) if rows.node.kind == SourceKind::Table => {
-                return Err(
-                    Error::new(first.span, "a table keeps its key").with_hint("use GROUP BY")
-                );
-            }
-            (_, Some(_)) if written.len() == 1 => return Ok(Some(Vec::new())),
-            (_, Some(null)) => return Err(Error::new(null.span, "NULL cannot be part of a key")),
-            _ => {}
-        }
-        let bound = self.key_expressions(written, "PARTITION BY", scope)?;
-        // Only a source's own key is known to be whole, and a join's key is named by either side.
-        let unchanged = bound.len() == rows.key.len()
-            && bound.iter().zip(&rows.key).all(|(expr, key)| key.value.expr == *expr);
-        let key = bound.into_iter().zip(written).map(|(expr, written)| {
-            let mut column = KeyColumn::new(expr, written.to_string());
-            column.value.from_key = scope.columns.needs_only_key(written);
-            column
-        });
-        Ok((!unchanged).then(|| key.collect()))
-    }
-
     /// Binds the expressions of a clause that makes a key.
     pub(crate) fn key_expressions(
         &self,
@@ -236,60 +205,6 @@ fn check_place(query: &Query, place: Place) -> Result<(), Error> {
         refuse(query.span, message, "add EMIT CHANGES")
     } else {
         Ok(())
-    }
-}
-
-/// The columns of the `FROM` clause, and table functions of them.
-struct Exploding<'a> {
-    planner: &'a Planner<'a>,
-    columns: &'a Columns,
-    kind: SourceKind,
-    width: usize,
-    calls: Vec<Application>,
-    /// What `PARTITION BY` makes the key.
-    key: Option<Vec<KeyColumn>>,
-}
-
-impl<'a> Exploding<'a> {
-    fn new(planner: &'a Planner<'a>, columns: &'a Columns, input: &Node) -> Self {
-        let (kind, width) = (input.kind, input.types.len());
-        Self { planner, columns, kind, width, calls: Vec::new(), key: None }
-    }
-}
-
-impl Scope for Exploding<'_> {
-    fn resolve(&mut self, expr: &ast::Expr) -> Result<Option<Expr>, Error> {
-        match &expr.kind {
-            ast::ExprKind::Call { name, args }
-                if self.planner.is_call(expr, FunctionKind::Table) =>
-            {
-                if self.kind == SourceKind::Table {
-                    let message = format!(
-                        "{} makes several rows of one, which only a stream can hold",
-                        name.text
-                    );
-                    return Err(Error::new(name.span, message));
-                }
-                let call = self.planner.binder().call(name, args, &mut self.columns)?;
-                let ty = call.0.returns.clone();
-                let at = among(Application::new(call), &mut self.calls);
-                Ok(Some(Expr::column(self.width + at, ty)))
-            }
-            _ => self.columns.resolve(expr),
-        }
-    }
-}
-
-impl Stage for Exploding<'_> {
-    fn apply(&mut self, mut rows: Rows) -> Result<Rows, Error> {
-        if let Some(key) = self.key.take() {
-            (rows.key, rows.window) = (key, None);
-        }
-        if !self.calls.is_empty() {
-            let results = self.calls.iter().map(|applied| applied.call.returns.clone());
-            rows.node = rows.node.adding(results, |input| Op::Explode(input, self.calls.clone()));
-        }
-        Ok(rows)
     }
 }
 
