@@ -2,13 +2,15 @@
 
 use wasmill_format::{Encoding, Format, Half};
 use wasmill_sql::ast::{ColumnDef, Constraint, Create, Name, Property, Query, SourceKind, Span};
-use wasmill_sql::{Error, identifier, parse_duration};
+use wasmill_sql::{Error, parse_duration};
 use wasmill_types::{Column, Field, Role, Schema, SqlType, Value, WindowKind};
 
 use crate::columns::check_width;
+use crate::event_time::time_column;
+use crate::formats::format_error;
 use crate::names::is_reserved;
 use crate::schemas::{self, Lookup, Registration, Resolved};
-use crate::{Declared, Plan, Planner, Properties, Source, TimeColumn};
+use crate::{Declared, Plan, Planner, Properties, Source};
 
 const PROPERTIES: [&str; 21] = [
     "KAFKA_TOPIC",
@@ -220,61 +222,6 @@ impl Planner<'_> {
         Ok(())
     }
 
-    /// The formats that the properties name, else those `inherited`, else the default ones. A query
-    /// inherits from its first source, but for the key's format, which is given apart.
-    fn encoding(
-        &self,
-        with: Properties,
-        inherited: Option<(Option<Format>, &Encoding)>,
-        place: Span,
-    ) -> Result<Encoding, Error> {
-        let format = |part: &str, inherited: Option<Format>, default: Option<&str>| {
-            let (own, delimiter) = (format!("{part}_FORMAT"), format!("{part}_DELIMITER"));
-            if let (Some(span), Some(_)) = (with.span(&own), with.span("FORMAT")) {
-                return Err(Error::new(span, format!("FORMAT already sets {own}; give only one")));
-            }
-            let named = |name: &str, span| Format::named(name).map_err(|e| format_error(span, e));
-            let format = match (with.text(&own).or(with.text("FORMAT")), inherited, default) {
-                (Some((name, span)), ..) => {
-                    let named = named(&name, span)?;
-                    inherited.filter(|format| format.name() == named.name()).unwrap_or(named)
-                }
-                (None, Some(inherited), _) => inherited,
-                (None, None, Some(default)) => named(default, place)?,
-                (None, None, None) => {
-                    return Err(Error::new(
-                        place,
-                        format!("{own} is missing from the WITH clause"),
-                    )
-                    .with_hint(format!("add {own} = 'JSON'")));
-                }
-            };
-            match (with.text(&delimiter), format) {
-                (None, format) => Ok(format),
-                (Some((text, span)), Format::Delimited { .. }) => wasmill_format::delimiter(&text)
-                    .map(|delimiter| Format::Delimited { delimiter })
-                    .map_err(|error| format_error(span, error)),
-                (Some((_, span)), _) => {
-                    Err(Error::new(span, format!("{delimiter} is only for the DELIMITED format")))
-                }
-            }
-        };
-        let (key, left) = inherited.unzip();
-        let mut encoding = Encoding::new(
-            format("KEY", key.flatten(), Some(self.settings.default_key_format()))?,
-            format("VALUE", left.map(|it| it.value), self.settings.default_value_format())?,
-        );
-        let boolean = |text: &str| text.to_lowercase().parse().ok();
-        encoding.wrap_single_value = with.parse("WRAP_SINGLE_VALUE", "true or false", boolean)?;
-        for half in Half::BOTH {
-            let left = left.filter(|left| left.format(half) == encoding.format(half));
-            let inherited = left.map(|left| &left.bindings[half]);
-            encoding.bindings[half] =
-                schemas::options(with, half, encoding.format(half), inherited)?;
-        }
-        Ok(encoding)
-    }
-
     /// Checks and adds what both forms of `CREATE` have in common.
     fn complete(
         &self,
@@ -347,10 +294,6 @@ pub(crate) fn check_addition(schema: &Schema, column: &Column, span: Span) -> Re
     }
 }
 
-pub(crate) fn format_error(span: Span, error: wasmill_format::Error) -> Error {
-    Error::new(span, error.to_string())
-}
-
 /// Checks the names of a `CREATE`'s properties, with advice for those of other versions of ksqlDB.
 fn properties<'a>(with: &'a [Property], known: &[&str]) -> Result<Properties<'a>, Error> {
     for Property { name: Name { text, span }, value, .. } in with {
@@ -380,38 +323,6 @@ fn window(with: Properties) -> Result<Option<WindowKind>, Error> {
         ("TUMBLING" | "HOPPING", None) => "these windows need a WINDOW_SIZE",
         ("SESSION", Some(_)) => "session windows have no WINDOW_SIZE",
         _ => "WINDOW_TYPE must be TUMBLING, HOPPING or SESSION",
-    };
-    Err(Error::new(span, message))
-}
-
-fn time_column(with: Properties, schema: &Schema) -> Result<Option<TimeColumn>, Error> {
-    let format = with.text("TIMESTAMP_FORMAT");
-    let Some((written, span)) = with.text("TIMESTAMP") else {
-        let stray = |(_, span)| Err(Error::new(span, "TIMESTAMP_FORMAT needs a TIMESTAMP column"));
-        return format.map_or(Ok(None), stray);
-    };
-    let quoted = ['`', '"'].iter().find_map(|&q| written.strip_prefix(q)?.strip_suffix(q));
-    let upper = written.to_uppercase();
-    let candidates = quoted.map_or([upper.as_str(), written.as_str()], |name| [name; 2]);
-    let Some(column) = candidates.iter().find_map(|name| schema.position(name)) else {
-        let names = schema.columns.iter().map(|column| column.name.as_str());
-        let message =
-            format!("there is no column {} to take the time from", identifier(candidates[0]));
-        return Err(Error::new(span, message).suggesting(candidates[0], names));
-    };
-    let Column { name, ty, .. } = &schema.columns[column];
-    let message = match (ty, &format) {
-        (SqlType::BigInt | SqlType::Timestamp, None) | (SqlType::String, Some(_)) => {
-            return Ok(Some(TimeColumn {
-                name: name.clone(),
-                format: format.map(|(text, _)| text),
-            }));
-        }
-        (SqlType::String, None) => "a STRING column needs a TIMESTAMP_FORMAT".to_owned(),
-        (SqlType::BigInt | SqlType::Timestamp, _) => {
-            format!("a {ty} column takes no TIMESTAMP_FORMAT")
-        }
-        _ => format!("the TIMESTAMP column must be BIGINT, TIMESTAMP or STRING, not {ty}"),
     };
     Err(Error::new(span, message))
 }

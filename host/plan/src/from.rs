@@ -3,15 +3,15 @@
 use std::sync::Arc;
 
 use wasmill_sql::Error;
-use wasmill_sql::ast::{self, Name, Query, SelectItem, SourceKind, Span};
-use wasmill_types::{Role, SqlType, Value};
+use wasmill_sql::ast::{self, Name, Query, SelectItem, SourceKind};
+use wasmill_types::{Role, SqlType};
 
 use crate::columns::{Class, Columns, Visible};
-use crate::expr::{Expr, Scope};
+use crate::expr::Expr;
 use crate::names::OVER_ONLY;
 use crate::query::Place;
 use crate::rows::{KeyColumn, Rows, Windowed};
-use crate::{Input, Node, Op, Output, Planner, Pseudocolumn, Source};
+use crate::{Input, Node, Op, Planner, Pseudocolumn, Source};
 
 const MAX_JOINS: usize = 32;
 const MAX_INPUTS: usize = 128;
@@ -122,58 +122,6 @@ impl Planner<'_> {
         let node = if is_table { self.expiring_rows(node, place) } else { node };
         Ok((Rows { node, key, window }, Columns { aliases: vec![alias.text.clone()], visible }))
     }
-
-    /// The event time of a source's rows, where `place_of` says where a column is in them.
-    pub(crate) fn event_time(
-        &self,
-        source: &Source,
-        place_of: impl Fn(usize) -> usize,
-        span: Span,
-    ) -> Result<Option<Output>, Error> {
-        struct Only(Expr);
-        impl Scope for Only {
-            fn resolve(&mut self, expr: &ast::Expr) -> Result<Option<Expr>, Error> {
-                Ok(matches!(expr.kind, ast::ExprKind::Column { .. }).then(|| self.0.clone()))
-            }
-        }
-
-        let Some(time) = &source.time else { return Ok(None) };
-        let at = source.schema.position(&time.name).expect("the column was checked by CREATE");
-        let column = &source.schema.columns[at];
-        let mut expr = Expr::column(place_of(at), column.ty.clone());
-        if let Some(format) = &time.format {
-            let column = ast::ExprKind::Column {
-                source: None,
-                name: Name { text: time.name.clone(), span },
-            };
-            expr = self
-                .binder()
-                .bind(&with_pattern("STRINGTOTIMESTAMP", column, format, span), &mut Only(expr))?;
-        }
-        Ok(Some(Output { expr, from_key: column.role == Role::Key }))
-    }
-
-    /// A constant that fails if the source's `TIMESTAMP_FORMAT` is not a pattern.
-    pub fn try_time_format(&self, source: &Source, span: Span) -> Result<Option<Expr>, Error> {
-        let trial = |format| {
-            with_pattern(
-                "TIMESTAMPTOSTRING",
-                ast::ExprKind::Literal(Value::BigInt(0)),
-                format,
-                span,
-            )
-        };
-        let format = source.time.as_ref().and_then(|time| time.format.as_deref());
-        format.map(|format| self.constant(&trial(format), &SqlType::String)).transpose()
-    }
-}
-
-/// The call of a function that takes a value and a date pattern.
-fn with_pattern(function: &str, value: ast::ExprKind, pattern: &str, span: Span) -> ast::Expr {
-    let args = [value, ast::ExprKind::Literal(Value::String(pattern.to_owned()))];
-    let (name, args) =
-        (Name { text: function.to_owned(), span }, args.map(|kind| ast::Expr { kind, span }));
-    ast::Expr { kind: ast::ExprKind::Call { name, args: args.into() }, span }
 }
 
 /// The column names that a query might mean of one source. Only those are decoded.

@@ -8,8 +8,9 @@ use wasmill_sql::Error;
 use wasmill_sql::ast::Span;
 use wasmill_types::{Column, Field, Schema, SqlType};
 
-use crate::declare::{check_addition, format_error};
+use crate::declare::check_addition;
 use crate::expr::types::limited;
+use crate::formats::format_error;
 use crate::{Properties, Source};
 
 /// A question for a registry.

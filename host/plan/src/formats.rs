@@ -1,0 +1,68 @@
+//! The properties of a `CREATE` that choose the formats of its keys and values.
+
+use wasmill_format::{Encoding, Format, Half};
+use wasmill_sql::Error;
+use wasmill_sql::ast::Span;
+
+use crate::{Planner, Properties, schemas};
+
+impl Planner<'_> {
+    /// The formats that the properties name, else those `inherited`, else the default ones. A query
+    /// inherits from its first source, but for the key's format, which is given apart.
+    pub(crate) fn encoding(
+        &self,
+        with: Properties,
+        inherited: Option<(Option<Format>, &Encoding)>,
+        place: Span,
+    ) -> Result<Encoding, Error> {
+        let format = |part: &str, inherited: Option<Format>, default: Option<&str>| {
+            let (own, delimiter) = (format!("{part}_FORMAT"), format!("{part}_DELIMITER"));
+            if let (Some(span), Some(_)) = (with.span(&own), with.span("FORMAT")) {
+                return Err(Error::new(span, format!("FORMAT already sets {own}; give only one")));
+            }
+            let named = |name: &str, span| Format::named(name).map_err(|e| format_error(span, e));
+            let format = match (with.text(&own).or(with.text("FORMAT")), inherited, default) {
+                (Some((name, span)), ..) => {
+                    let named = named(&name, span)?;
+                    inherited.filter(|format| format.name() == named.name()).unwrap_or(named)
+                }
+                (None, Some(inherited), _) => inherited,
+                (None, None, Some(default)) => named(default, place)?,
+                (None, None, None) => {
+                    return Err(Error::new(
+                        place,
+                        format!("{own} is missing from the WITH clause"),
+                    )
+                    .with_hint(format!("add {own} = 'JSON'")));
+                }
+            };
+            match (with.text(&delimiter), format) {
+                (None, format) => Ok(format),
+                (Some((text, span)), Format::Delimited { .. }) => wasmill_format::delimiter(&text)
+                    .map(|delimiter| Format::Delimited { delimiter })
+                    .map_err(|error| format_error(span, error)),
+                (Some((_, span)), _) => {
+                    Err(Error::new(span, format!("{delimiter} is only for the DELIMITED format")))
+                }
+            }
+        };
+        let (key, left) = inherited.unzip();
+        let mut encoding = Encoding::new(
+            format("KEY", key.flatten(), Some(self.settings.default_key_format()))?,
+            format("VALUE", left.map(|it| it.value), self.settings.default_value_format())?,
+        );
+        let boolean = |text: &str| text.to_lowercase().parse().ok();
+        encoding.wrap_single_value = with.parse("WRAP_SINGLE_VALUE", "true or false", boolean)?;
+        for half in Half::BOTH {
+            let left = left.filter(|left| left.format(half) == encoding.format(half));
+            let inherited = left.map(|left| &left.bindings[half]);
+            encoding.bindings[half] =
+                schemas::options(with, half, encoding.format(half), inherited)?;
+        }
+        Ok(encoding)
+    }
+}
+
+pub(crate) fn format_error(span: Span, error: wasmill_format::Error) -> Error {
+    Error::new(span, error.to_string())
+}
