@@ -8,6 +8,7 @@ use wasmill_types::function::FunctionKind;
 use wasmill_types::{SqlType, Value};
 
 use crate::columns::Columns;
+use crate::expr::types::holds_map;
 use crate::expr::{Expr, Scope};
 use crate::names::WINDOW_BOUNDS;
 use crate::query::{Place, Stage, Use, among};
@@ -64,8 +65,7 @@ impl<'a> Planner<'a> {
         if applied.distinct {
             applied.args = applied.args.into_iter().map(Expr::with_one_zero).collect();
         }
-        let has_map = |arg: &Expr| arg.ty.contains(&|ty| matches!(ty, SqlType::Map(..)));
-        if applied.distinct && applied.args.iter().any(has_map) {
+        if applied.distinct && applied.args.iter().any(|arg| holds_map(&arg.ty)) {
             return Err(Error::new(call.span, "DISTINCT cannot tell whether two MAPs are equal"));
         }
         Ok(applied)

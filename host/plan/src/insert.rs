@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use wasmill_sql::Error;
 use wasmill_sql::ast::{self, Name, Query, SourceKind};
+use wasmill_types::function::decimal_digits;
 use wasmill_types::{Column, Role, SqlType, Value};
 
 use crate::expr::{Expr, Scope};
@@ -150,12 +151,8 @@ impl<'a> Planner<'a> {
 
 /// Whether a column of type `wide` takes every value of `narrow` as it is.
 fn holds(wide: &SqlType, narrow: &SqlType) -> bool {
-    let digits = |ty: &SqlType| match *ty {
-        SqlType::Int => Some((10, 0)),
-        SqlType::BigInt => Some((19, 0)),
-        SqlType::Decimal { precision, scale } => Some((precision - scale, scale)),
-        _ => None,
-    };
+    let digits =
+        |ty: &SqlType| decimal_digits(ty).map(|(precision, scale)| (precision - scale, scale));
     let (wide_digits, narrow_digits) = (digits(wide), digits(narrow));
     wide == narrow
         || matches!(wide, SqlType::Decimal { .. })

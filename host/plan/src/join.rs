@@ -9,6 +9,7 @@ use wasmill_types::{SqlType, WindowKind};
 use crate::columns::{Class, Columns, Visible};
 use crate::condition::Equality;
 use crate::expr::Expr;
+use crate::expr::types::holds_map;
 use crate::names::Namer;
 use crate::rows::{KeyColumn, ROWKEY, Rows, Unselected, Windowed};
 use crate::{Join, Node, Op, Output, Planner, Side, Strategy};
@@ -197,7 +198,7 @@ pub(crate) fn name_key(rows: &mut Rows, columns: &mut Columns) {
 
 /// Equal maps can be written in different orders, so they would not find each other as keys.
 pub(crate) fn check_key_type(ty: &SqlType, span: Span) -> Result<(), Error> {
-    if ty.contains(&|ty| matches!(ty, SqlType::Map(..))) {
+    if holds_map(ty) {
         return Err(Error::new(span, format!("a key cannot hold a MAP, as {ty} does")));
     }
     Ok(())

@@ -2,9 +2,10 @@
 
 use wasmill_sql::Error;
 use wasmill_sql::ast::{self, Query};
-use wasmill_types::{SqlType, Value};
+use wasmill_types::Value;
 
 use crate::columns::Columns;
+use crate::expr::types::holds_map;
 use crate::expr::{Expr, Scope};
 use crate::over::{Overs, Windowing};
 use crate::query::Place;
@@ -64,7 +65,7 @@ pub(crate) fn named<'a>(name: &str, selected: &'a [Selected]) -> Option<&'a Sele
 
 /// A term of an order, whose expression has been bound.
 pub(crate) fn sort_key(expr: Expr, term: &ast::Ordering) -> Result<SortKey, Error> {
-    if expr.ty.contains(&|ty| matches!(ty, SqlType::Map(..))) {
+    if holds_map(&expr.ty) {
         return Err(Error::new(term.expr.span, format!("values of {} have no order", expr.ty)));
     }
     let expr = expr.with_one_zero();

@@ -81,22 +81,12 @@ fn instant(text: &str) -> Option<i64> {
     text.parse().ok().or_else(|| parse_timestamp(text).ok()).filter(|&time| time >= 0)
 }
 
-/// The name that a property is kept under, among those that ksqlDB accepts for it.
-fn canonical(name: &str) -> &str {
-    let name = name.strip_prefix("ksql.streams.").unwrap_or(name);
-    match name {
-        "statestore.cache.max.bytes" => CACHE_BYTES,
-        "consumer.auto.offset.reset" => OFFSET_RESET,
-        _ => name,
-    }
-}
-
 impl Settings {
     /// Sets a property.
     pub fn set(&mut self, name: &str, value: &str) -> Result<(), BadSetting> {
         let one_of = |words: [&str; 2]| words.iter().any(|word| value.eq_ignore_ascii_case(word));
         let number = value.parse::<u64>();
-        let (valid, expected) = match canonical(name) {
+        let (valid, expected) = match Self::canonical(name) {
             OFFSET_RESET => (one_of(["earliest", "latest"]), "'earliest' or 'latest'"),
             WRAP | SUBSTITUTE | FAIL_ON_UNREADABLE | FAIL_ON_ERROR => {
                 (one_of(["true", "false"]), "'true' or 'false'")
@@ -122,22 +112,27 @@ impl Settings {
         if !valid {
             return Err(BadSetting { name: name.to_owned(), value: value.to_owned(), expected });
         }
-        self.0.insert(canonical(name).to_owned(), value.to_owned());
+        self.0.insert(Self::canonical(name).to_owned(), value.to_owned());
         Ok(())
     }
 
     /// Gives a property the value that it has in `defaults`.
     pub fn reset(&mut self, name: &str, defaults: &Self) {
-        let name = canonical(name);
+        let name = Self::canonical(name);
         match defaults.0.get(name) {
             Some(value) => self.0.insert(name.to_owned(), value.clone()),
             None => self.0.remove(name),
         };
     }
 
-    /// The name that a property is kept under.
+    /// The name that a property is kept under, among those that ksqlDB accepts for it.
     pub fn canonical(name: &str) -> &str {
-        canonical(name)
+        let name = name.strip_prefix("ksql.streams.").unwrap_or(name);
+        match name {
+            "statestore.cache.max.bytes" => CACHE_BYTES,
+            "consumer.auto.offset.reset" => OFFSET_RESET,
+            _ => name,
+        }
     }
 
     /// Whether wasmill itself reads the property that is kept under this name.

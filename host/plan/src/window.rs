@@ -79,11 +79,8 @@ fn resolve(written: &ast::Window, query: &Query) -> Result<(Window, i64), Error>
         WindowShape::Hopping { size, advance } => (size, advance),
     };
     let grace = written.grace.unwrap_or(if query.emit == Some(Emit::Final) { 0 } else { DAY });
-    if size <= 0 || step <= 0 {
-        return refuse("a window must be longer than 0");
-    } else if step > size {
-        return refuse("a window cannot advance by more than its size");
-    } else if size / step > MAX_OVERLAP {
+    // The parser has refused a step of zero, and one that is longer than the size.
+    if size / step > MAX_OVERLAP {
         return refuse(&format!("a row would fall in more than {MAX_OVERLAP} of these windows"));
     }
     // RETENTION counts from a fixed window's start, and from a session's last row.

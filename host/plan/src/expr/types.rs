@@ -70,6 +70,12 @@ pub(crate) fn limited(ty: SqlType, span: ast::Span) -> Result<SqlType> {
     Budget::new(span).spend_on_parts(&ty, 0).map(|()| ty)
 }
 
+/// Whether `ty` is or has a MAP. Equal maps can list their entries in different orders, so such
+/// values can be neither ordered nor told apart by their bytes.
+pub(crate) fn holds_map(ty: &SqlType) -> bool {
+    ty.contains(&|part| matches!(part, SqlType::Map(..)))
+}
+
 struct Budget {
     parts: usize,
     span: ast::Span,
