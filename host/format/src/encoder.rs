@@ -106,11 +106,10 @@ impl Part {
     fn new(schema: &Schema, encoding: &Encoding, half: Half) -> Self {
         let layout = encoding.layout(schema, half);
         let writer = matches!(layout, Layout::Schema { .. }).then(|| encoding.writer(half, schema));
-        let columns = schema.with_role(half.role()).map(|(position, column)| {
-            let mut label = Vec::new();
-            json::write_json_string(&column.name, &mut label);
-            label.push(b':');
-            Source { position, field: column.field(), label }
+        let columns = schema.with_role(half.role()).map(|(position, column)| Source {
+            position,
+            field: column.field(),
+            label: json::label(&column.name),
         });
         Self { layout, columns: columns.collect(), writer, bytes: Vec::new() }
     }

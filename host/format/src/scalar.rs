@@ -28,6 +28,10 @@ const BASE64: GeneralPurpose = GeneralPurpose::new(
 
 const OUT_OF_RANGE: &str = "it is out of range";
 
+pub(crate) fn is_temporal(ty: &SqlType) -> bool {
+    matches!(ty, SqlType::Date | SqlType::Time | SqlType::Timestamp)
+}
+
 /// Adds `value` to an integer or time column. False, with nothing added, if it doesn't fit.
 #[inline]
 pub(crate) fn push_integer(value: i64, ty: &SqlType, column: &mut ColumnBuilder) -> bool {

@@ -27,7 +27,6 @@ use self::objects::Objects;
 pub use self::options::{Options, Origin, TableOptions, Totals, encoding};
 pub use self::problem::Problem;
 pub use self::spelling::Spelling;
-pub(crate) use self::spelling::is_temporal;
 use self::table::Table;
 use self::text::Text;
 

@@ -5,7 +5,7 @@ use wasmill_types::{ColumnBuilder, SqlType};
 use super::numbers::{POINT_OR_THOUSANDS, is_rounded, may_be_thousands};
 use super::{Dates, Numbers};
 use crate::fault::{Fault, Result};
-use crate::scalar::{self, Dialect};
+use crate::scalar::{self, Dialect, is_temporal};
 
 /// How a file writes the values that can be written in more than one way.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -93,10 +93,6 @@ impl Spelling {
             false => scalar::push_number(text, ty, Dialect::Client, column),
         }
     }
-}
-
-pub(crate) fn is_temporal(ty: &SqlType) -> bool {
-    matches!(ty, SqlType::Date | SqlType::Time | SqlType::Timestamp)
 }
 
 /// Adds a DOUBLE. False, with nothing added, if `text` is not a finite one.

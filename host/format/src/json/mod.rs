@@ -11,7 +11,7 @@ pub(crate) use cursor::Cursor;
 pub(crate) use document::Document;
 pub(crate) use object::Object;
 pub(crate) use read::Reader;
-pub(crate) use write::{list, write_name, write_value};
+pub(crate) use write::{label, list, write_name, write_value};
 pub use write::{write_api_value, write_json_string};
 
 /// The number of bytes before the first that a JSON string must escape: a quote, a backslash or a

@@ -10,8 +10,7 @@ use super::union::Union;
 use super::{Cursor, Object};
 use crate::Target;
 use crate::fault::{Fault, Result, excerpt};
-use crate::file::is_temporal;
-use crate::scalar::{self, Dialect};
+use crate::scalar::{self, Dialect, is_temporal};
 use crate::target::{ENTRY, item_type};
 
 /// Reads values of one type. Its depth is the type's, so no record can make it recurse further.

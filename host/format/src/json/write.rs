@@ -36,6 +36,14 @@ pub fn write_json_string(text: &str, out: &mut Vec<u8>) {
     out.push(b'"');
 }
 
+/// A field's name as a JSON string, with its colon.
+pub(crate) fn label(name: &str) -> Vec<u8> {
+    let mut out = Vec::new();
+    write_json_string(name, &mut out);
+    out.push(b':');
+    out
+}
+
 /// Appends one row of a column of type `ty`.
 pub(crate) fn write_value(
     view: &ColumnView,

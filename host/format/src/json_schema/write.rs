@@ -6,7 +6,7 @@ use super::BRANCH;
 use super::model::{Node, Property, Shape};
 use crate::datum::{check_writable, mismatch};
 use crate::fault::{Fault, Result};
-use crate::json::{list, write_json_string, write_name, write_value};
+use crate::json::{label, list, write_name, write_value};
 use crate::scalar::Dialect;
 use crate::target::{Column, Target, check_none_missing, item_type, pair, unpaired};
 
@@ -120,10 +120,7 @@ impl Member {
         if is_required && column.is_none() && default.is_none() {
             return Err(Fault::unfilled(name));
         }
-        let mut label = Vec::new();
-        write_json_string(name, &mut label);
-        label.push(b':');
-        Ok(Self { label, column, default, is_required })
+        Ok(Self { label: label(name), column, default, is_required })
     }
 }
 
