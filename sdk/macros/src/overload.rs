@@ -5,6 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use proc_macro2::{Group, Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident};
 use syn::{Attribute, Error, Expr, Generics, Lit, LitStr, ReturnType, Signature, Type};
+use wasmill_abi::VERSION;
 
 use crate::options::Options;
 use crate::params::Params;
@@ -50,7 +51,7 @@ impl Overload<'_> {
             self.options.name.as_ref().map_or(self.name.clone(), LitStr::value).to_uppercase();
         let export = format!("::{item}#{nth}");
         let export = hygienic!(::core::concat!(::core::module_path!(), #export));
-        let head = format!(r#"{{"abi":1,"kind":"{kind}","order":"#);
+        let head = format!(r#"{{"abi":{VERSION},"kind":"{kind}","order":"#);
         let params = self.params.manifest();
         let (returns, check) = returns::declare(self, &open)?;
         let setup = self.params.setup();
