@@ -41,11 +41,6 @@ impl Error {
         Self { hint: suggest(name, candidates).or(self.hint), ..self }
     }
 
-    /// Whether it was made by [`unsupported`](Self::unsupported).
-    pub fn is_unsupported(&self) -> bool {
-        self.unsupported
-    }
-
     /// The error together with the statement that its span refers to.
     pub fn locate(self, statement: &Statement) -> Diagnostic {
         self.locate_in(&statement.text, statement.position)
