@@ -26,7 +26,7 @@ impl Encoder {
         Self { key, value, window: schema.window, rekeyed: false }
     }
 
-    /// Says whether the query computed its keys, with `PARTITION BY` or `GROUP BY`.
+    /// Says whether the query computed its keys with `PARTITION BY`.
     ///
     /// It matters to a key of several columns that are all NULL. A computed one is written out, as
     /// `{"A":null,"B":null}`. Otherwise it stands for a source record's null key, and stays null.

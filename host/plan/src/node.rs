@@ -21,7 +21,7 @@ pub struct Plan {
     pub inputs: Vec<Input>,
     /// The operation that gives its result.
     pub root: Node,
-    /// Whether the result's key is computed, rather than copied from the input's.
+    /// Whether `PARTITION BY` gives the result's key.
     pub rekeyed: bool,
     /// How many plans the query had before this one.
     pub revision: u32,

@@ -45,7 +45,7 @@ impl Hysteresis {
 mod tests {
     use super::*;
 
-    /// Each expectation was worked out by hand: `#` is on, `.` is off and `?` is NULL.
+    /// In an expectation, `#` is on, `.` is off and `?` is NULL.
     #[test]
     fn the_alarm_holds_between_its_limits() {
         let nan = f64::NAN;

@@ -150,7 +150,7 @@ mod tests {
         });
     }
 
-    /// By hand: 1, 2 and 3 have a mean of 2 and a standard deviation of 1.
+    /// The readings 1, 2 and 3 have a mean of 2 and a standard deviation of 1.
     #[test]
     fn neither_missing_readings_nor_a_large_mean_disturb_it() {
         let gaps = [1.0, f64::NAN, 2.0, f64::MAX, 3.0, 7.0, f64::INFINITY];

@@ -47,7 +47,6 @@ impl RateOfChange {
     }
 }
 
-/// Each expectation was worked out by hand.
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -93,7 +93,7 @@ mod tests {
         check(&readings, &[&[None; 5], &odd.map(Some)[..]].concat(), mad_score(5, 0.0));
     }
 
-    /// By hand: 5, 5 and 8 have a median of 5, a MAD of 0 and a mean absolute deviation of 1.
+    /// The readings 5, 5 and 8 have a median of 5, a MAD of 0 and a mean absolute deviation of 1.
     #[test]
     fn identical_readings_and_missing_ones() {
         let readings = [5.0, 5.0, f64::NAN, 5.0, 5.0, 8.0, f64::NAN, 7.0];

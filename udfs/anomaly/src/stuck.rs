@@ -50,7 +50,7 @@ impl StuckFor {
 mod tests {
     use super::*;
 
-    /// Each expectation was worked out by hand, with -1 for NULL.
+    /// In an expectation, -1 stands for NULL.
     #[test]
     fn measures_the_latest_run() {
         let steady = [10, 20, 30, 40, 50, 60];
