@@ -127,9 +127,14 @@ export function Editor(props: Props) {
         EditorView.contentAttributes.of({ "aria-label": "SQL" }),
         EditorView.domEventHandlers({
           // A browser that replaces coloured text gives the new an inline style, against the policy.
-          beforeinput({ inputType, data }, editor) {
-            if (inputType !== "insertText" || editor.state.selection.main.empty) return false;
-            editor.dispatch(editor.state.replaceSelection(data ?? ""), { userEvent: "input.type" });
+          beforeinput(event, editor) {
+            const [range] = event.getTargetRanges();
+            if (event.inputType !== "insertText" || !range || range.collapsed) return false;
+            const anchor = editor.posAtDOM(range.startContainer, range.startOffset);
+            const head = editor.posAtDOM(range.endContainer, range.endOffset);
+            editor.dispatch({ selection: { anchor, head } });
+            const typed = editor.state.replaceSelection(event.data ?? "");
+            editor.dispatch(typed, { userEvent: "input.type" });
             return true;
           },
         }),

@@ -16,6 +16,9 @@ use crate::{Input, Op, Planner, SortKey};
 /// How many operations of a query may keep state. Each has up to five of a store's 256 spaces.
 const MAX_STATEFUL: usize = 50;
 
+/// Each call gets an instance of its own.
+const MAX_PLANNED_CALLS: usize = 2 * wasmill_sql::MAX_CALLS;
+
 /// Where a statement's rows go.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Use {
@@ -87,6 +90,14 @@ impl Planner<'_> {
         if selection.rows.node.all().into_iter().filter(|n| n.remembers()).count() > MAX_STATEFUL {
             let message = format!("a query can have at most {MAX_STATEFUL} steps that keep state");
             return Err(Error::new(query.span, message).with_hint("split it in two"));
+        }
+        // The parser has counted those that are written, but an alias repeats its calls.
+        let shown = selection.selected.iter().map(|item| &item.expr);
+        let own = shown.chain(selection.order.iter().map(|key| &key.expr)).flat_map(Expr::calls);
+        if own.count() + selection.rows.node.calls().len() > MAX_PLANNED_CALLS {
+            let message =
+                format!("with its aliases spelled out, this has over {MAX_PLANNED_CALLS} calls");
+            return Err(Error::new(query.span, message));
         }
         Ok((inputs, selection))
     }

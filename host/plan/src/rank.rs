@@ -57,7 +57,7 @@ impl Planner<'_> {
         };
         let is_single = limit == 1 && ties != Ties::Shared;
         let keeps_key = node.kind == SourceKind::Table && (!is_single || window.is_some());
-        let every_update = (is_single || self.gives_every_update(place)) && !is_final(&node);
+        let every_update = (is_single || self.gives_every_update(place)) && !comes_at_once(&node);
 
         let mut partition = call.partition.clone();
         if partition.is_empty() || place.usage == Use::Pull {
@@ -94,9 +94,9 @@ impl Planner<'_> {
 }
 
 /// Whether the rows are those of closed windows, which come all at once.
-fn is_final(node: &Node) -> bool {
+fn comes_at_once(node: &Node) -> bool {
     match &*node.op {
-        Op::Filter(input, _) | Op::Project(input, _) | Op::Expire(input, _) => is_final(input),
+        Op::Filter(input, _) | Op::Project(input, _) | Op::Expire(input, _) => comes_at_once(input),
         op => matches!(op, Op::Aggregate(Aggregate { cadence: Cadence::Final, .. })),
     }
 }

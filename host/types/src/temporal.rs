@@ -2,7 +2,7 @@
 
 use jiff::SignedDuration;
 use jiff::civil::{self, DateTime};
-use jiff::tz::TimeZone;
+use jiff::tz::TimeZoneDatabase;
 pub use wasmill_abi::{format_date, format_time, format_timestamp};
 
 /// The length of a day, which is also one more than the greatest TIME.
@@ -97,7 +97,14 @@ fn instant(text: &str) -> Option<i64> {
         offset if offset.starts_with('-') => Some(local + offset_millis(&offset[1..])?),
         name => {
             let local = DateTime::from(EPOCH).checked_add(SignedDuration::from_millis(local));
-            Some(TimeZone::get(name).ok()?.to_timestamp(local.ok()?).ok()?.as_millisecond())
+            Some(
+                TimeZoneDatabase::bundled()
+                    .get(name)
+                    .ok()?
+                    .to_timestamp(local.ok()?)
+                    .ok()?
+                    .as_millisecond(),
+            )
         }
     }
 }

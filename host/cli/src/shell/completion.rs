@@ -49,7 +49,8 @@ pub(super) struct Completion {
 
 impl Completion {
     pub(super) fn new(client: &Client) -> Result<Self> {
-        client.call::<Vec<Names>>("/ksql", JSON, &json!({"ksql": "SHOW VARIABLES;"}))?;
+        // Any login may set a variable, so this tells whether the server takes this one.
+        client.call::<Vec<Names>>("/ksql", JSON, &json!({"ksql": "DEFINE a = 'a';"}))?;
         Ok(Self { client: client.impatient(PATIENCE), names: Arc::default() })
     }
 

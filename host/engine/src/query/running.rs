@@ -98,10 +98,7 @@ impl Shift for Running {
         if self.uncommitted.is_none() {
             return Ok(());
         }
-        // State that ends before its first commit is never written. So closing goes on, for as
-        // long as it does not make the commit much larger.
-        let allowed = self.flush()?.saturating_mul(3) / 2;
-        while self.task.is_closing() && self.flush()? < allowed {}
+        self.flush().map_err(|error| self.locate(error))?;
         let began = Instant::now();
         self.writer.commit(&mut self.task.store)?;
         self.uncounted.read = std::mem::take(&mut self.task.rows_read);
@@ -134,11 +131,19 @@ impl Shift for Running {
 }
 
 impl Running {
-    /// Sends what the operators hold back, and says how much memory then awaits the commit.
-    fn flush(&mut self) -> Result<usize, Error> {
-        let held = self.task.flush().map_err(|error| self.locate(error))?;
+    /// Sends what the operators hold back. State that ends before its first commit is never written,
+    /// so windows go on closing for as long as that does not make the commit much larger.
+    fn flush(&mut self) -> Result<(), Error> {
+        let bytes = |it: &Self| it.task.uncommitted_bytes(it.uncommitted.unwrap_or(0));
+        let held = self.task.flush()?;
         self.send(&held)?;
-        Ok(self.task.uncommitted_bytes(self.uncommitted.unwrap_or(0)))
+        let allowed = bytes(self).saturating_mul(3) / 2;
+        while bytes(self) < allowed
+            && let Some(closed) = self.task.close_more()?
+        {
+            self.send(&closed)?;
+        }
+        Ok(())
     }
 
     /// Adds rows, and the entries and letters for rejected records, to the open transaction.

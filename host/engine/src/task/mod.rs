@@ -166,9 +166,9 @@ impl Task {
             || self.store.is_over_budget()
     }
 
-    /// Whether another flush would close more windows.
-    pub(crate) fn is_closing(&self) -> bool {
-        self.unfinished && self.reset.is_none()
+    /// Goes on with a flush that left windows to close, if the last one did.
+    pub(crate) fn close_more(&mut self) -> Result<Option<Batch>, Error> {
+        (self.unfinished && self.reset.is_none()).then(|| self.run(Vec::new(), true)).transpose()
     }
 
     /// Notes that what the last flush gave has been committed.

@@ -105,6 +105,8 @@ fn reconcile(config: &mut ClientConfig) {
     let transaction =
         config.get("transactional.id").map(|_| number("transaction.timeout.ms").unwrap_or(60_000));
     let delivery = number("message.timeout.ms").zip(transaction).map(|(a, b)| a.min(b));
+    // Nor can it linger for as long as it may live.
+    let linger = number("linger.ms").zip(delivery).filter(|(a, b)| a >= b).map(|(_, b)| b / 2);
     // A record that is larger than the queue would wait for room for ever.
     let largest = number("message.max.bytes").map(|bytes| bytes.div_ceil(1024));
     let queue = number("queue.buffering.max.kbytes").zip(largest).map(|(a, b)| a.max(b));
@@ -112,6 +114,7 @@ fn reconcile(config: &mut ClientConfig) {
 
     let limits = [
         ("message.timeout.ms", delivery),
+        ("linger.ms", linger.filter(|_| delivery != Some(0))),
         ("queue.buffering.max.kbytes", queue),
         ("reconnect.backoff.max.ms", backoff),
     ];
@@ -165,6 +168,7 @@ mod tests {
         let ours = [
             ("transactional.id", "a"),
             ("delivery.timeout.ms", "30000"),
+            ("linger.ms", "10000"),
             ("queue.buffering.max.kbytes", "1024"),
         ];
         let properties = ClientProperties::new(theirs).unwrap();
@@ -172,6 +176,7 @@ mod tests {
             Clients { bootstrap_servers: String::new(), properties }.config(Role::Producer, &ours);
         let limits =
             ["queue.buffering.max.kbytes", "reconnect.backoff.max.ms", "message.timeout.ms"];
+        assert_eq!(config.get("linger.ms"), Some("5000"));
         assert_eq!(limits.map(|name| config.get(name).unwrap()), ["4000", "5000", "10000"]);
     }
 }

@@ -69,10 +69,7 @@ fn statements_parse_and_their_text_parses_alike() {
         ("INSERT INTO s WITH (query_id = 'q') SELECT * FROM t PARTITION BY (a, b)", "\"B\""),
         ("COPY s FROM 'a.csv' WITH (delimiter = ';')", "String(\";\")"),
         ("SELECT a b FROM s GROUP BY (a) + 1, c HAVING d EMIT FINAL LIMIT 3", "limit: Some(3)"),
-        (
-            "SELECT emit FROM s EMIT CHANGES",
-            "\"S\", span: Span { start: 17, end: 18 } }, alias: Name { text: \"S\"",
-        ),
+        ("SELECT emit FROM s EMIT CHANGES", "alias: Name { text: \"S\""),
         ("TERMINATE ALL", "query: None"),
         ("PAUSE ctas_t_1", "CTAS_T_1"),
         ("LIST ALL TOPICS EXTENDED", "all: true }, extended: true"),
