@@ -128,7 +128,9 @@ export function Editor(props: Props) {
         EditorView.domEventHandlers({
           // A browser that replaces coloured text gives the new an inline style, against the policy.
           beforeinput(event, editor) {
-            const [range] = event.getTargetRanges();
+            // The editor may not have heard of the selection yet.
+            const selection = (editor.root as Document).getSelection?.();
+            const range = selection?.rangeCount ? selection.getRangeAt(0) : undefined;
             if (event.inputType !== "insertText" || !range || range.collapsed) return false;
             const anchor = editor.posAtDOM(range.startContainer, range.startOffset);
             const head = editor.posAtDOM(range.endContainer, range.endOffset);
