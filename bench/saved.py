@@ -18,7 +18,9 @@ def path(engine: str, workload: Workload, size: Size, runs: int) -> Path:
         own = [workload.sql("queries"), WASMILL.stat().st_size, WASMILL.stat().st_mtime]
     else:
         own = [workload.sql("flink")] if engine == "flink" else []
-        files += [FOLDER / "java.py", FOLDER / "flink.py", *FOLDER.glob("peers/**/*.*")]
+        files += [FOLDER / "java.py", FOLDER / "flink.py"]
+        for part in ["shared", engine.removeprefix("kafka-")]:
+            files += FOLDER.glob(f"peers/{part}/**/*.*")
     count = size.events if workload.folder.name == "nexmark" else size.records
     sources = repr([own, [file.read_bytes() for file in sorted(files)]])
     digest = hashlib.sha256(sources.encode()).hexdigest()[:12]

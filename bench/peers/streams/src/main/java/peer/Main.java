@@ -4,7 +4,6 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Properties;
 import java.util.Scanner;
-import java.util.concurrent.CountDownLatch;
 import org.apache.kafka.streams.KafkaStreams;
 import org.apache.kafka.streams.StreamsBuilder;
 import org.apache.kafka.streams.StreamsConfig;
@@ -14,7 +13,7 @@ import org.apache.kafka.streams.TopologyConfig;
  * Runs one Kafka Streams application after another.
  *
  * <p>A line of input is the path of an application's properties, which also name its workload and
- * its output. The answer is "running", once it has its tasks. The next line stops it.
+ * its output. The answer is "running", once it is built. The next line stops it.
  */
 public final class Main {
     private Main() {}
@@ -29,17 +28,14 @@ public final class Main {
             var builder = new StreamsBuilder(new TopologyConfig(new StreamsConfig(config)));
             new Topologies(builder, config.getProperty("output")).add(config.getProperty("workload"));
             try (var streams = new KafkaStreams(builder.build(config), config)) {
-                var running = new CountDownLatch(1);
                 streams.setStateListener((state, previous) -> {
-                    if (state == KafkaStreams.State.RUNNING) {
-                        running.countDown();
-                    } else if (state == KafkaStreams.State.ERROR) {
+                    if (state == KafkaStreams.State.ERROR) {
                         Runtime.getRuntime().halt(1);
                     }
                 });
-                streams.start();
-                running.await();
+                // One thread can do all the work before the others have joined and the state is RUNNING.
                 System.out.println("running");
+                streams.start();
                 lines.nextLine();
             }
             System.gc();
