@@ -58,7 +58,7 @@ def cores(arguments: argparse.Namespace) -> Iterator[Figure]:
         inputs.file("readings")
         run(SENSORS.sources() + LOAD, folder, data)
         for pinned in [{first}, {first, second}] * arguments.runs:
-            script = f"SET 'wasmill.query.tasks' = '{len(pinned)}';" + SENSORS.sql("queries")
+            script = SENSORS.sql("queries")
             seconds[len(pinned)].append(run(script, folder, data, cores=pinned).seconds)
             run(SELECT + "DROP TABLE sensors DELETE TOPIC;", folder, data)
             check_file("wasmill", inputs.database, SENSORS.sql("expected"), folder / "rows.jsonl")

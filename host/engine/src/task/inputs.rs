@@ -213,7 +213,8 @@ impl Inputs {
         Ok((moved || limit == 0).then_some(rows))
     }
 
-    fn fill(&mut self) -> Result<(), Error> {
+    /// Reads and decodes more for each partition that has no row waiting.
+    pub(super) fn fill(&mut self) -> Result<(), Error> {
         for (at, lane) in self.lanes.iter_mut().enumerate() {
             if lane.head().is_none() && lane.read_to < lane.stop {
                 let (fetched, source) = (self.reader.read(at)?, &mut self.sources[lane.input]);

@@ -41,6 +41,9 @@ const WORN_ROWS: usize = 16_384;
 /// How often a task with nothing to do looks whether it, or its reader, has memory to give back.
 const REST_CHECK: Duration = Duration::from_secs(3);
 
+/// After a step of this many rows, reading the next is worth a change of threads.
+const OVERLAP_ROWS: usize = 1024;
+
 pub(crate) struct Task {
     services: Arc<Services>,
     job: Arc<Job>,
@@ -59,6 +62,8 @@ pub(crate) struct Task {
     /// How many rows it has given since the last commit.
     output_rows: usize,
     appetite: Appetite,
+    /// Whether a backlog is read on another core. On Kafka, the client's threads do that already.
+    overlaps: bool,
     /// Whether the last flush left windows to close.
     unfinished: bool,
     /// Whether the operators have had no rows since the last flush.
@@ -95,6 +100,7 @@ impl Task {
                 &services.budget.uncommitted,
                 !job.bounded && services.config.background,
             ),
+            overlaps: !services.is_on_kafka() && rayon::current_num_threads() > 1,
             // A flush is what tells the operators how far time had come.
             unfinished: true,
             flushed: true,
@@ -138,7 +144,10 @@ impl Task {
             &mut self.rejections,
         );
         let began = Instant::now();
-        let output = self.root.run(&mut step)?;
+        let output = match rows >= OVERLAP_ROWS && self.overlaps {
+            true => beside(|| self.root.run(&mut step), || self.inputs.fill())?,
+            false => self.root.run(&mut step)?,
+        };
         (self.held_bytes, self.unfinished) = (step.held_bytes, step.unfinished);
         self.flushed = flush;
         if flush && !step.unfinished {
@@ -213,4 +222,17 @@ impl Task {
         );
         Some((topic, records))
     }
+}
+
+/// Does `work` on this thread while another does `chore`.
+fn beside<T, E: Into<Error>>(
+    work: impl FnOnce() -> Result<T, E>,
+    chore: impl FnOnce() -> Result<(), Error> + Send,
+) -> Result<T, Error> {
+    let mut chored = Ok(());
+    let worked = rayon::in_place_scope(|scope| {
+        scope.spawn(|_| chored = chore());
+        work()
+    });
+    worked.map_err(E::into).and_then(|output| chored.map(|()| output))
 }
