@@ -5,13 +5,39 @@ use wasmill_sdk::scalar;
 /// The text in upper case. It may grow, as `ß` becomes `SS`. NULL gives NULL.
 #[scalar]
 pub fn ucase(text: &str) -> String {
-    text.to_uppercase()
+    if text.is_ascii() {
+        return text.to_ascii_uppercase();
+    }
+    convert(text, str::make_ascii_uppercase, char::to_uppercase)
 }
 
 /// The text in lower case. NULL gives NULL.
 #[scalar]
 fn lcase(text: &str) -> String {
-    text.to_lowercase()
+    // A capital sigma's lower case depends on the letters around it.
+    if text.is_ascii() || text.contains('Σ') {
+        return text.to_lowercase();
+    }
+    convert(text, str::make_ascii_lowercase, char::to_lowercase)
+}
+
+/// The standard conversions go a character at a time after the first that is not ASCII. This copies
+/// each run of ASCII whole, and converts them all at the end.
+fn convert<I: Iterator<Item = char>>(
+    mut text: &str,
+    ascii: fn(&mut str),
+    other: impl Fn(char) -> I,
+) -> String {
+    let mut converted = String::with_capacity(text.len());
+    while let Some(at) = text.bytes().position(|byte| !byte.is_ascii()) {
+        let mut rest = text[at..].chars();
+        converted.push_str(&text[..at]);
+        converted.extend(rest.next().into_iter().flat_map(&other));
+        text = rest.as_str();
+    }
+    converted.push_str(text);
+    ascii(&mut converted);
+    converted
 }
 
 /// The text with each word's first character in upper case and the others in lower case. Only
@@ -34,6 +60,13 @@ mod tests {
     #[test]
     fn case_follows_unicode() {
         assert_eq!([ucase("Straße"), lcase("ΟΔΟΣ")], ["STRASSE", "οδος"]);
+    }
+
+    #[test]
+    fn every_character_converts_as_in_the_standard_library() {
+        let all: String =
+            ('\0'..=char::MAX).filter(|&c| c != 'Σ').flat_map(|c| [c, 'a', 'Z']).collect();
+        assert!(ucase(&all) == all.to_uppercase() && lcase(&all) == all.to_lowercase());
     }
 
     #[test]
