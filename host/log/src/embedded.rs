@@ -84,7 +84,9 @@ impl Entry {
         let (from, to) = (self.batch_key(next + 1), self.batch_key(end + 1));
         database.scan(Family::Topics, &from, &to, |_, batch| {
             outcome = records.extend_from_bytes(batch);
-            let full = records.len() >= READ_RECORDS || records.as_bytes().len() >= READ_BYTES;
+            // Each read may be handed to another thread, so fewer and larger ones are quicker.
+            let full =
+                records.len() >= 3 * READ_RECORDS || records.as_bytes().len() >= 2 * READ_BYTES;
             if full || outcome.is_err() {
                 ControlFlow::Break(())
             } else {

@@ -28,6 +28,7 @@ use self::appetite::Appetite;
 pub(crate) use self::feed::{Clock, Feed, Feeds};
 use self::inputs::Inputs;
 pub(crate) use self::job::{Job, Split};
+use self::pool::beside;
 pub(crate) use self::pool::{Pool, Signal};
 use self::reset::Reset;
 use crate::{Error, Services, processing_log};
@@ -62,8 +63,6 @@ pub(crate) struct Task {
     /// How many rows it has given since the last commit.
     output_rows: usize,
     appetite: Appetite,
-    /// Whether a backlog is read on another core. On Kafka, the client's threads do that already.
-    overlaps: bool,
     /// Whether the last flush left windows to close.
     unfinished: bool,
     /// Whether the operators have had no rows since the last flush.
@@ -100,7 +99,6 @@ impl Task {
                 &services.budget.uncommitted,
                 !job.bounded && services.config.background,
             ),
-            overlaps: !services.is_on_kafka() && rayon::current_num_threads() > 1,
             // A flush is what tells the operators how far time had come.
             unfinished: true,
             flushed: true,
@@ -144,7 +142,8 @@ impl Task {
             &mut self.rejections,
         );
         let began = Instant::now();
-        let output = match rows >= OVERLAP_ROWS && self.overlaps {
+        // On Kafka, the client's threads read ahead already.
+        let output = match rows >= OVERLAP_ROWS && !self.services.is_on_kafka() {
             true => beside(|| self.root.run(&mut step), || self.inputs.fill())?,
             false => self.root.run(&mut step)?,
         };
@@ -222,17 +221,4 @@ impl Task {
         );
         Some((topic, records))
     }
-}
-
-/// Does `work` on this thread while another does `chore`.
-fn beside<T, E: Into<Error>>(
-    work: impl FnOnce() -> Result<T, E>,
-    chore: impl FnOnce() -> Result<(), Error> + Send,
-) -> Result<T, Error> {
-    let mut chored = Ok(());
-    let worked = rayon::in_place_scope(|scope| {
-        scope.spawn(|_| chored = chore());
-        work()
-    });
-    worked.map_err(E::into).and_then(|output| chored.map(|()| output))
 }

@@ -1,9 +1,10 @@
-//! The fixed pool of threads on which persistent queries take turns.
+//! The fixed pool of threads on which persistent queries take turns, and those that read for them.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::task::{Wake, Waker};
 use std::time::Duration;
 
+use rayon::{ThreadPool, ThreadPoolBuilder};
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::Notify;
 
@@ -38,7 +39,7 @@ pub(crate) struct Pool(Option<Runtime>);
 impl Pool {
     pub(crate) fn new() -> Result<Self, Error> {
         // A commit spends most of its time waiting, so there are more threads than cores.
-        let threads = 4 * std::thread::available_parallelism().map_or(1, usize::from);
+        let threads = 4 * cores();
         let mut runtime = Builder::new_multi_thread();
         runtime.worker_threads(1).max_blocking_threads(threads).thread_name("task").enable_time();
         Ok(Self(Some(runtime.build().map_err(Error::Threads)?)))
@@ -69,4 +70,27 @@ impl Drop for Pool {
     fn drop(&mut self) {
         self.0.take().into_iter().for_each(Runtime::shutdown_background);
     }
+}
+
+fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+/// Does `work` on this thread. If there is another core, it does `chore` meanwhile.
+pub(super) fn beside<T, E: Into<Error>>(
+    work: impl FnOnce() -> Result<T, E>,
+    chore: impl FnOnce() -> Result<(), Error> + Send,
+) -> Result<T, Error> {
+    // A thread too many would take a core while it looks for work.
+    static READERS: LazyLock<Option<ThreadPool>> = LazyLock::new(|| {
+        let builder = ThreadPoolBuilder::new().thread_name(|_| "reader".into());
+        (cores() > 1).then(|| builder.num_threads(cores() - 1).build().ok())?
+    });
+    let Some(readers) = &*READERS else { return work().map_err(E::into) };
+    let mut chored = Ok(());
+    let worked = readers.in_place_scope(|scope| {
+        scope.spawn(|_| chored = chore());
+        work()
+    });
+    worked.map_err(E::into).and_then(|output| chored.map(|()| output))
 }
