@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from bench import embedded, limits, throughput
+from bench.client import floor
 from bench.connectors import connectors
 from bench.console import console
 from bench.figure import report
@@ -17,7 +18,7 @@ from bench.growth import growth
 from bench.latency import latency
 from bench.nexmark import suite
 from bench.workload import WrongResults
-from rig.machine import BUILT, WASMILL
+from rig.machine import WASMILL, program
 
 # Fewer records may take less CPU time than the kernel's clock can show.
 FEWEST_RECORDS = 100_000
@@ -41,30 +42,29 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
-def program(part: str, *arguments: Path) -> bool:
+def native(part: str, *arguments: Path) -> bool:
     """Prints the table of a part that is in Rust, and returns whether its targets are met."""
     sys.stdout.flush()
-    # It is built from bench/PART, into the folder that the binary's link leads to.
-    path = BUILT.resolve().with_name(f"bench-{part}")
-    return subprocess.run([path, *arguments], check=False).returncode == 0
+    return subprocess.run([program(part), *arguments], check=False).returncode == 0
 
 
 PARTS: dict[str, Callable[[argparse.Namespace], bool]] = {
     "throughput": throughput.throughput,
+    "floor": lambda arguments: report(floor(arguments)),
     "file": lambda arguments: report(embedded.file(arguments)),
     "latency": lambda arguments: report(latency(arguments)),
     "growth": lambda arguments: report(growth(arguments)),
     "cores": lambda arguments: report(embedded.cores(arguments)),
-    "functions": lambda _: program("functions", WASMILL),
-    "formats": lambda _: program("formats"),
+    "functions": lambda _: native("functions", WASMILL),
+    "formats": lambda _: native("formats"),
     "nexmark": suite.nexmark,
     "connectors": connectors,
-    "server": lambda _: program("server", WASMILL),
+    "server": lambda _: native("server", WASMILL),
     "limits": limits.limits,
     "console": lambda _: console(),
 }
 # These take far longer than the rest, need other services, or have no target.
-ON_REQUEST = ["nexmark", "connectors", "limits", "console"]
+ON_REQUEST = ["floor", "nexmark", "connectors", "limits", "console"]
 
 
 def main() -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import duckdb
 
-from rig.machine import WASMILL
+from rig.machine import program
 
 FOLDER = Path(__file__).parent
 QUERIES = sorted((path.stem for path in FOLDER.glob("queries/*.sql")), key=lambda q: int(q[1:]))
@@ -17,7 +17,7 @@ START_MS = 1_767_250_790_000
 def generate(database: duckdb.DuckDBPyConnection, folder: Path, events: int, rate: int) -> None:
     """Makes a file in `folder` and a table in `database` for each kind."""
     # It is built from this folder, into the one that the binary's link leads to.
-    generator = WASMILL.resolve().with_name("bench-nexmark")
+    generator = program("nexmark")
     options = [f"--events={events}", f"--rate={rate}", f"--start={START_MS}"]
     subprocess.run([generator, folder, *options], check=True)
     for kind in KINDS:

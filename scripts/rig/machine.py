@@ -11,6 +11,11 @@ BUILT = ROOT / "target/release/wasmill"
 WASMILL = Path(os.environ.get("WASMILL_BIN") or BUILT).absolute()
 
 
+def program(part: str) -> Path:
+    """Returns what is built from bench/PART, into the folder that the binary's link leads to."""
+    return BUILT.resolve().with_name(f"bench-{part}")
+
+
 def free_ports(count: int) -> list[int]:
     """Returns distinct loopback ports that nothing listens on."""
     with ExitStack() as held:
