@@ -4,9 +4,11 @@ import re
 
 import pytest
 
-from checks import attempt, eventually, wasmill
+from checks import attempt, eventually, on_embedded_only, on_kafka_only, wasmill
 from manual import Guide, blocks
 from rig.machine import ROOT
+from rig.postgres import PASSWORD, READER
+from rig.server import Refused
 
 PAGES = [
     path.relative_to(ROOT)
@@ -71,6 +73,44 @@ def test_the_sharing_story(tmp_path):
 
     assert "refused\n" in printed
     assert printed.endswith((ROOT / "examples/sharing/expected.jsonl").read_text())
+
+
+def test_the_commands_that_share_a_package(tmp_path):
+    folders = {"WASMILL_HOME": str(tmp_path / "home"), "WASMILL_HUB": str(tmp_path / "hub")}
+    guide = Guide("docs/sharing.md", tmp_path, folders)
+    [commands] = guide.commands
+    with_its_key = commands.replace("wasmill keygen fraud", "key=$(wasmill keygen fraud)")
+
+    assert "fraud/rules 0.1.0" in guide.run(with_its_key.replace("ed25519:…", '"$key"'))
+
+
+@on_kafka_only
+def test_the_statements_about_time(server):
+    closing_early, taking_over = blocks("docs/time.md", "sql")
+    server.ksql(stream("readings", "sensor STRING, celsius DOUBLE") + stream("orders", ORDERS))
+
+    server.ksql(closing_early)
+
+    assert [table["name"] for table in server.ksql("SHOW TABLES;")[0]["tables"]] == ["ALERTS"]
+    with pytest.raises(Refused, match="CSAS_LARGE_ORDERS_5"):
+        # No ksqlDB has left its offsets here.
+        server.ksql(taking_over)
+
+
+@on_embedded_only
+def test_the_connectors_that_are_shown(server, database, index):
+    database.run("CREATE TABLE orders (id SERIAL); INSERT INTO orders VALUES (1), (2);")
+    statements = "".join(blocks("docs/connectors.md", "sql"))
+    for shown, real in {
+        "jdbc:postgresql://localhost:5432/shop": f"{database.url}?password={PASSWORD}",
+        "'reader'": f"'{READER}'",
+        "http://localhost:9200": index.url,
+    }.items():
+        statements = statements.replace(shown, real)
+
+    server.ksql(statements)
+
+    eventually(lambda: index.count("jdbc_orders"), 2)
 
 
 def test_the_functions_that_are_shown_compile(tmp_path):
