@@ -329,7 +329,9 @@ def test_no_row_is_lost_when_the_clocks_go_back(server, database):
     with database.connect() as session:
         times = session.execute("SELECT changed FROM orders ORDER BY id").fetchall()
     assert times[-1] < times[0]
-    eventually_sees(server, a=16)
+    # This one was written before the change, and commits after it.
+    database.run("INSERT INTO orders (item, changed) SELECT 'slow', max(changed) FROM orders;")
+    eventually_sees(server, a=16, slow=1)
 
 
 def test_a_query_is_read_from_its_initial_time_and_cannot_write(server, database):

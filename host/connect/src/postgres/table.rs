@@ -153,14 +153,16 @@ impl Table {
             let highest = row.try_get::<_, Option<i64>>(0)?.map(|id| Mark { time: 0, id });
             return Ok(highest.map(|highest| Survey { highest, final_mark: highest }));
         };
-        let (clock, time, in_an_hour) = (
-            time.at("statement_timestamp()", config),
-            &time.expression,
-            time.at("(statement_timestamp() + interval '1 hour')", config),
-        );
-        // A local clock goes back an hour when daylight saving ends, and its times come again.
-        let floor = format!("least({clock}, {in_an_hour} - interval '1 hour')");
-        let query = format!("SELECT max({time}), {floor} FROM {from} WHERE {time} <= {clock}");
+        // A local clock goes back an hour when daylight saving ends. In the hour before, its times
+        // will come again. In the hour after, those that it has shown look like the future.
+        let clock = |hours: i8| {
+            let shift = format!("interval '{hours} hours'");
+            format!("{} - {shift}", time.at(&format!("(statement_timestamp() + {shift})"), config))
+        };
+        let floor = format!("least({}, {})", clock(0), clock(1));
+        let ceiling = format!("greatest({}, {})", clock(0), clock(-1));
+        let time = &time.expression;
+        let query = format!("SELECT max({time}), {floor} FROM {from} WHERE {time} <= {ceiling}");
         let row = session.query_typed_one(&query, &[]).await?;
         let (latest, Bits(floor)): (Option<Bits>, _) = (row.try_get(0)?, row.try_get(1)?);
         let behind = floor - ROUNDING_MICROS - config.delay.as_micros() as i64;
