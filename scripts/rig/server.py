@@ -52,10 +52,10 @@ class Server:
         self._tls = tls
         self._headers = {"authorization": f"Bearer {token}"} if token else {}
 
-        config = folder / "server.properties"
-        write_properties(config, properties or {})
+        self.config = folder / "server.properties"
+        write_properties(self.config, properties or {})
         self._command: list[str | Path] = [WASMILL, "serve", "--listen", self.url]
-        self._command += ["--data-dir", self.data_dir, "--config", config, *options]
+        self._command += ["--data-dir", self.data_dir, "--config", self.config, *options]
         if broker:
             self._command += ["--bootstrap-servers", broker.address]
 

@@ -22,10 +22,11 @@ class Certificates:
         )
         self._join("client.pem", "locked.key", "client.crt")
         self._join("broker.pem", "broker.key", "broker.crt")
-        self._run(
-            "openssl pkcs12 -export -in client.crt -inkey client.key -out client.p12"
-            f" -passout pass:{STORE_PASSWORD}"
-        )
+        for name in ["client", "broker"]:
+            self._run(
+                f"openssl pkcs12 -export -in {name}.crt -inkey {name}.key -out {name}.p12"
+                f" -passout pass:{STORE_PASSWORD}"
+            )
         self._trust("stranger", "trust.p12", "PKCS12")
         self._trust("authority", "trust.p12", "PKCS12")
         self._trust("authority", "trust.jks", "JKS")

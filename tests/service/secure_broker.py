@@ -43,10 +43,12 @@ def escaped(value):
     return str(value).replace("\\", "\\\\").replace("\n", "\\n")
 
 
-def jaas(mechanism, **options):
-    def quoted(text):
-        return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
+def quoted(text):
+    """A value as a JAAS entry spells it."""
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
 
+
+def jaas(mechanism, **options):
     words = [f"{name}={quoted(value)}" for name, value in options.items()]
     return f"{MODULES[mechanism]} required {' '.join(words)};"
 

@@ -9,8 +9,9 @@ import pytest
 
 from certificates import KEY_PASSWORD, STORE_PASSWORD
 from checks import eventually, eventually_holds, wasmill
+from manual import adapted, blocks
 from rig.server import Refused, Server
-from secure_broker import CODECS, LISTENERS, PASSWORD, USER, SecureBroker, escaped, jaas
+from secure_broker import CODECS, LISTENERS, PASSWORD, USER, SecureBroker, escaped, jaas, quoted
 
 # Every password here has this word in it.
 SECRET = "hunter2"
@@ -124,6 +125,24 @@ def test_a_count_is_rebuilt_from_kafka(serve, topic, listener, properties):
         server.start()
         write_notes(server, "bc")
         eventually_holds(server, "SELECT * FROM counts;", [["a", 2], ["b", 2], ["c", 1]])
+
+
+def test_the_manual_s_properties_connect(broker, certificates, topic, tmp_path):
+    [shown] = blocks("docs/kafka.md", "properties")
+    own = {
+        "kafka-1:9093": broker.at["sasltls"],
+        "kafka-2:9093": broker.at["sasltls"],
+        '"wasmill"': quoted(USER),
+        '"…"': escaped(quoted(PASSWORD)),
+        "/etc/kafka/truststore.p12": certificates["trust.p12"],
+        "…": STORE_PASSWORD,
+    }
+    server = Server(tmp_path, None)
+    server.config.write_text(f"{adapted(shown, own)}ksql.service.id={topic}\n")
+    with server:
+        create_notes(server, topic)
+        write_notes(server, "a")
+    assert list(broker.batches(topic)) == [("zstd", 1)]
 
 
 WRONG = f"wrong-{SECRET}"
