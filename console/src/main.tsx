@@ -11,17 +11,19 @@ import { FunctionsPage } from "./functions/FunctionsPage";
 import { LoginPage } from "./LoginPage";
 import { MarketplacePage } from "./marketplace/MarketplacePage";
 import { QueryPage } from "./query/QueryPage";
-import { close, Overlays } from "./ui/Dialog";
+import { close, OpenDialog } from "./ui/Dialog";
 import { useLoad } from "./ui/hooks";
 import { Icon, type IconName } from "./ui/Icon";
+import { Notice } from "./ui/Notice";
 import { Button, Problem } from "./ui/parts";
 import { link, type Parameters, route } from "./ui/route";
 import { useWatched } from "./ui/shared";
 import { switchTheme } from "./ui/theme";
 
 type Page = ComponentType<{ parameters: Parameters; server: ServerInfo }>;
+type Tab = [name: IconName, title: string, page: Page];
 
-const PAGES: [IconName, string, Page][] = [
+const PAGES: [Tab, ...Tab[]] = [
   ["query", "Query", QueryPage],
   ["flows", "Flows", FlowsPage],
   ["functions", "Functions", FunctionsPage],
@@ -43,11 +45,7 @@ function Guarded({ children }: { children: ComponentChildren }) {
 
 function Console() {
   const { page, parameters } = useWatched(route).value;
-  const [current, title, Shown] = PAGES.find(([name]) => name === page) ?? [
-    "query",
-    "Query",
-    QueryPage,
-  ];
+  const [current, title, Shown] = PAGES.find(([name]) => name === page) ?? PAGES[0];
   const info = useLoad(
     "info",
     (signal) => json<{ KsqlServerInfo: ServerInfo }>("info", { signal }),
@@ -96,7 +94,8 @@ function Console() {
           <Problem>{info.error}</Problem>
         )}
       </div>
-      <Overlays />
+      <OpenDialog />
+      <Notice />
     </>
   );
 }

@@ -211,6 +211,21 @@ def test_the_editor_completes_marks_errors_and_keeps_a_session(page, server):
     expect_rows(page, [["8"]])
 
 
+def test_a_runs_fault_stays_marked_until_the_text_changes(page):
+    page.clock.install()
+    page.goto("/")
+    expect(page.get_by_role("textbox", name="SQL")).to_be_visible()
+    page.clock.pause_at(page.evaluate("Date.now()") / 1000 + 3600)
+    run(page, "SHOW TABLES; SELECT n FROM nowhere;")
+    expect(page.get_by_role("alert")).to_contain_text("NOWHERE")
+    # Only now does the editor check what was typed, of which it plans just the first statement.
+    page.clock.run_for(5000)
+    expect(page.locator(".cm-lintRange-error")).to_have_text("nowhere")
+    page.keyboard.type(" ")
+    page.clock.resume()
+    expect(page.locator(".cm-lintRange-error")).to_have_count(0)
+
+
 @pytest.mark.parametrize(
     "sql", ["DROP TABLE alerts;", "SELECT * FROM alerts; DROP TABLE alerts; -- SELECT"]
 )
@@ -218,9 +233,13 @@ def test_a_link_changes_nothing_without_a_click(page, server, sql):
     server.ksql(SENSORS)
     sent = []
     page.on("request", lambda request: sent.append(request.post_data or ""))
+    page.clock.install()
     visit(page, "query", sql=sql)
     expect(page.get_by_text("This link has not been run")).to_be_visible()
     expect(page.get_by_role("link", name="ALERTS")).to_be_visible()
+    # The editor has its text checked after a pause, and a later request shows that this is over.
+    page.clock.run_for(5000)
+    page.evaluate("fetch('info').then(() => {})")
     assert not [body for body in sent if "DROP" in body]
 
     page.get_by_role("button", name="Run").click()
@@ -247,7 +266,13 @@ def test_a_flow_shows_its_nodes_and_controls_its_queries(page, server):
     report(server, *[(1, 20.0, NOON)] * 50)
     expect(query).to_contain_text("lag 50")
     click(details, "Resume")
-    expect(query).to_contain_text(re.compile(r"[1-9][\d.]*/s"))
+
+    def shows_a_rate():
+        # A rate lasts only while rows come.
+        report(server, (1, 20.0, NOON))
+        return bool(re.fullmatch(r"(?!0/)[\d.]+/s", query.locator("small span").first.inner_text()))
+
+    eventually(shows_a_rate, True)
     expect(query).to_contain_text("lag 0")
 
     page.get_by_title("stream READINGS").click()
@@ -510,6 +535,14 @@ def test_it_works_by_keyboard_and_in_the_dark(page, server):
     page.keyboard.press("Escape")
     expect(drop).to_be_focused()
 
+    # This button is disabled until its dialog opens.
+    export = page.get_by_role("button", name="Export")
+    tab_to(export)
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("dialog")).to_be_visible()
+    page.keyboard.press("Escape")
+    expect(export).to_be_focused()
+
 
 @pytest.mark.parametrize("has_logins", [True])
 def test_it_asks_for_a_login_and_has_only_its_roles(page, server):
@@ -526,7 +559,9 @@ def test_it_asks_for_a_login_and_has_only_its_roles(page, server):
     expect(page.get_by_role("alert")).to_contain_text("needs the role write")
     assert page.evaluate("sessionStorage.length + localStorage.length") == 0
 
-    click(page, "Log out")
+    # The form shows at once, and again after the reload.
+    with page.expect_event("load"):
+        click(page, "Log out")
     click(page, "Token")
     page.get_by_role("textbox", name="Token").fill(server.token)
     click(page, "Log in")

@@ -51,7 +51,7 @@ function authorization(given: Login) {
   return `Basic ${btoa(String.fromCharCode(...bytes))}`;
 }
 
-export interface Options {
+interface Options {
   body?: Blob | object;
   accept?: string;
   signal?: AbortSignal;
@@ -72,7 +72,8 @@ export async function send(path: string, options: Options = {}): Promise<Respons
     throw signal?.aborted ? error : new Error("The server can't be reached.");
   });
   if (response.ok) return response;
-  if (response.status === 401) setLogin(undefined);
+  // A late answer to an earlier login says nothing of the present one.
+  if (response.status === 401 && given === login.value) setLogin(undefined);
   const refusal = await response.json().catch(() => undefined);
   throw new Failure(refusal?.message ? refusal : { message: `HTTP status ${response.status}` });
 }

@@ -1,9 +1,8 @@
 // Queries on the processing log.
 
-import { readQuery } from "../api/rows";
 import { PROCESSING_LOG } from "../api/statements";
 import { toNumber, toText } from "../api/values";
-import { useResult } from "../results/result";
+import { useQuery } from "../results/result";
 import { quoteString } from "../sql/quote";
 
 /** Causes that differ only in their numbers and quoted values count as one. */
@@ -22,7 +21,7 @@ export function useCauses(since: number) {
   const sql = `SELECT QUERY_ID, ${KIND} AS KIND, LATEST_BY_OFFSET(CAUSE), COUNT(*), MAX(\`TIME\`)
     FROM ${PROCESSING_LOG} GROUP BY QUERY_ID, ${KIND} EMIT CHANGES;`;
   const properties = { "wasmill.start.timestamp": `${since}` };
-  const result = useResult(`${since}`, (to, signal) => readQuery(sql, to, signal, { properties }));
+  const result = useQuery(sql, { properties });
   const causes = result.rows.map(
     ({ values: [query, kind, latest, entries, time] }): Cause => ({
       query: toText(query),
@@ -40,5 +39,5 @@ export function useEntries({ query, kind }: Pick<Cause, "query" | "kind">, since
   const sql = `SELECT ROWTIME, TOPIC, \`PARTITION\`, \`OFFSET\`, CAUSE FROM ${PROCESSING_LOG}
     WHERE ROWTIME >= ${since} AND QUERY_ID = ${quoteString(query)} AND ${KIND} = ${quoteString(kind)}
     ORDER BY ROWTIME DESC, \`OFFSET\` DESC LIMIT 500;`;
-  return useResult(sql, (to, signal) => readQuery(sql, to, signal));
+  return useQuery(sql);
 }

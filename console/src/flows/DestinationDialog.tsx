@@ -5,7 +5,7 @@ import type { Source } from "../api/entities";
 import { foldName, quoteName, quoteString } from "../sql/quote";
 import { StatementDialog } from "../ui/Dialog";
 import { Select, TextField } from "../ui/parts";
-import { WITH_SCHEMAS } from "./OriginDialog";
+import { FORMATS } from "./formats";
 import { connectorStatement } from "./script";
 
 function toTopic(
@@ -67,11 +67,7 @@ export function DestinationDialog({ sources, first }: { sources: Source[]; first
         {kind === "topic" ? (
           <>
             <TextField label="Topic" {...bound("topic", topic)} />
-            <Select
-              label="Format"
-              choices={["JSON", "DELIMITED", ...WITH_SCHEMAS]}
-              {...bound("format", format)}
-            />
+            <Select label="Format" choices={FORMATS} {...bound("format", format)} />
           </>
         ) : (
           <TextField label="Address" placeholder="http://localhost:9200" {...bound("url", url)} />

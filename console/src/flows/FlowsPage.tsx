@@ -1,49 +1,21 @@
 // The flows of a server, and the graph of one of them.
 
-import { useState } from "preact/hooks";
 import type { ServerInfo } from "../api/entities";
-import { Sql } from "../sql/Sql";
-import { change, Dialog, open } from "../ui/Dialog";
+import { open } from "../ui/Dialog";
 import { counted } from "../ui/format";
 import { useAction } from "../ui/hooks";
-import { Button, Empty, Problem, TextField } from "../ui/parts";
+import { Button, Empty, Problem } from "../ui/parts";
 import { link, type Parameters } from "../ui/route";
 import { Entry, Group, Sidebar } from "../ui/Sidebar";
 import { DestinationDialog } from "./DestinationDialog";
 import { Diagram } from "./Diagram";
+import { ExportDialog, LabelDialog } from "./dialogs";
 import { sourcesOf, toneOf } from "./graph";
 import { Inspector } from "./Inspector";
-import { type Flow, labelling } from "./labels";
+import type { Flow } from "./labels";
 import { OriginDialog } from "./OriginDialog";
 import { scriptOf } from "./script";
 import { useSurvey } from "./survey";
-
-function LabelDialog({ flow, serviceId }: { flow: Flow; serviceId: string }) {
-  const [name, setName] = useState(flow.name);
-  const [description, setDescription] = useState(flow.description);
-  const save = () => change(labelling(flow, { name, description }, serviceId));
-  return (
-    <Dialog title="Name this flow" verb="Save" onSubmit={name.trim() ? save : undefined}>
-      <TextField label="Name" value={name} onChange={setName} />
-      <TextField label="Description" rows={3} value={description} onChange={setDescription} />
-    </Dialog>
-  );
-}
-
-function ExportDialog({ name, script }: { name: string; script: string }) {
-  const save = async () => {
-    const anchor = document.createElement("a");
-    anchor.href = URL.createObjectURL(new Blob([script], { type: "application/sql" }));
-    anchor.download = `${name.toLowerCase().replace(/[^\p{L}\p{N}]+/gu, "-")}.sql`;
-    anchor.click();
-    setTimeout(() => URL.revokeObjectURL(anchor.href), 60_000);
-  };
-  return (
-    <Dialog title="Export as SQL" verb="Download" onSubmit={save}>
-      <Sql text={script} />
-    </Dialog>
-  );
-}
 
 function summary({ nodes }: Flow) {
   const queries = nodes.filter(({ kind }) => kind === "query").length;

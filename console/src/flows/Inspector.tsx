@@ -6,13 +6,14 @@ import { watchLink } from "../query/watch";
 import { Grid } from "../results/Grid";
 import { quoteName } from "../sql/quote";
 import { Sql } from "../sql/Sql";
-import { change, open, StatementDialog } from "../ui/Dialog";
+import { change, open } from "../ui/Dialog";
 import { count, rate } from "../ui/format";
 import { useAction } from "../ui/hooks";
 import { Icon } from "../ui/Icon";
 import { Badge, Button, Facts, Problem, Switch, Table } from "../ui/parts";
 import { link } from "../ui/route";
 import { DestinationDialog } from "./DestinationDialog";
+import { DropDialog } from "./dialogs";
 import { type Node, sourcesOf, toneOf } from "./graph";
 import type { Flow } from "./labels";
 import { OriginDialog } from "./OriginDialog";
@@ -29,33 +30,6 @@ function Schema({ source: { fields, timestamp } }: { source: Source }) {
     type ? <Badge>{type.toLowerCase()}</Badge> : name === timestamp && <Badge>event time</Badge>,
   ]);
   return <Table columns={["Column", "Type", "Role"]} rows={rows} />;
-}
-
-function DropDialog({ node }: { node: Node }) {
-  const [options, setOptions] = useState({ "DELETE TOPIC": false, CASCADE: false });
-  const option = (words: keyof typeof options, text: string) => (
-    <label class="check">
-      <input
-        type="checkbox"
-        checked={options[words]}
-        onChange={() => setOptions({ ...options, [words]: !options[words] })}
-      />
-      {text}
-    </label>
-  );
-  const verb = node.kind === "query" ? "TERMINATE" : `DROP ${node.kind.toUpperCase()}`;
-  const chosen = Object.entries(options).flatMap(([words, isOn]) => (isOn ? words : []));
-  const sql = `${[verb, quoteName(node.name), ...chosen].join(" ")};`;
-  return (
-    <StatementDialog title={`Drop ${node.kind} ${node.name}`} verb="Drop" sql={sql} isDangerous>
-      {node.kind === "query" && (
-        <p>It ends for good, and its state is lost. What it has written stays.</p>
-      )}
-      {"source" in node &&
-        option("CASCADE", "Also drop all that reads it, and all that reads those")}
-      {"source" in node && option("DELETE TOPIC", "Also delete the topics, with their records")}
-    </StatementDialog>
-  );
 }
 
 export function Inspector({

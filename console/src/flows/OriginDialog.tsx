@@ -9,10 +9,9 @@ import { Dialog, StatementDialog } from "../ui/Dialog";
 import { counted } from "../ui/format";
 import { useLoad, useSettled } from "../ui/hooks";
 import { Problem, Select, TextField } from "../ui/parts";
+import { FORMATS, WITH_SCHEMAS } from "./formats";
 import { declared, infer } from "./infer";
 import { useRecords } from "./samples";
-
-export const WITH_SCHEMAS = ["AVRO", "PROTOBUF", "JSON_SR"];
 
 /** How `PRINT` spells a key or a value that is not there. */
 const ABSENT = "<null>";
@@ -28,9 +27,9 @@ export function OriginDialog({ topic, taken = [] }: { topic?: string; taken?: st
     !taken.includes(name) && !/(ksql_processing_log|wasmill_flows)$/.test(name);
   const first = topic ?? topics.find(isFree) ?? topics[0];
   if (value && first !== undefined) return <Drafter topics={topics} first={first} />;
-  return error ? (
+  return error || value ? (
     <Dialog title={TITLE} verb={VERB}>
-      <Problem>{error}</Problem>
+      <Problem>{error ?? "There are no topics to read."}</Problem>
     </Dialog>
   ) : null;
 }
@@ -90,11 +89,7 @@ function Drafter({ topics, first }: { topics: string[]; first: string }) {
           ]}
           {...bound("kind", kind)}
         />
-        <Select
-          label="Format"
-          choices={["JSON", "DELIMITED", ...WITH_SCHEMAS]}
-          {...bound("format", format)}
-        />
+        <Select label="Format" choices={FORMATS} {...bound("format", format)} />
         <Select
           label="Event time"
           choices={[["", "The record's"], ...times.map((it) => it.name)]}

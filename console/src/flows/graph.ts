@@ -23,7 +23,7 @@ export type Node = Common &
     | { kind: "connector"; connector: Connector }
   );
 
-export interface Edge {
+interface Edge {
   from: string;
   to: string;
 }

@@ -1,16 +1,13 @@
 // A few of the rows or records of something, for a look at it.
 
-import { readQuery } from "../api/rows";
-import { useResult } from "../results/result";
+import { useQuery } from "../results/result";
 import { quoteName, quoteString } from "../sql/quote";
 
 const LIMIT = 50;
 
 /** A topic with fewer records than the limit is followed, so this may never end. */
 export const useRecords = (topic: string) =>
-  useSample(`PRINT ${quoteString(topic)} FROM BEGINNING LIMIT ${LIMIT};`);
+  useQuery(`PRINT ${quoteString(topic)} FROM BEGINNING LIMIT ${LIMIT};`);
 
 export const useRows = (name: string) =>
-  useSample(`SELECT * FROM ${quoteName(name)} LIMIT ${LIMIT};`);
-
-const useSample = (sql: string) => useResult(sql, (to, signal) => readQuery(sql, to, signal));
+  useQuery(`SELECT * FROM ${quoteName(name)} LIMIT ${LIMIT};`);

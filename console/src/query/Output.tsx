@@ -12,7 +12,7 @@ import { Icon } from "../ui/Icon";
 import { Problem, Select, Switch, Table, TextField } from "../ui/parts";
 import type { Parameters } from "../ui/route";
 import { useWatched } from "../ui/shared";
-import type { Run } from "./script";
+import type { Run } from "./run";
 
 /** A longer answer is cut short. */
 const MAX_LISTED = 1000;

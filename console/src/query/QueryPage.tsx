@@ -1,17 +1,17 @@
 // The editor, and the rows of what it runs.
 
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { describeSources, listFunctions } from "../api/statements";
 import { Editor } from "../sql/Editor";
-import { loneQuery, split } from "../sql/split";
-import { announce } from "../ui/Dialog";
+import { isLoneQuery, split } from "../sql/split";
 import { useLoad } from "../ui/hooks";
+import { announce } from "../ui/Notice";
 import { Button, Empty, Problem, Search, Switch } from "../ui/parts";
 import { link, type Parameters } from "../ui/route";
 import { Entry, Group, Sidebar } from "../ui/Sidebar";
 import { useWatched } from "../ui/shared";
 import { Output } from "./Output";
-import { Run } from "./script";
+import { Run } from "./run";
 import { watchLink } from "./watch";
 
 /** The editor's text outlasts a visit to another page. */
@@ -19,11 +19,18 @@ let draft = "";
 
 const RUN_KEYS = /Mac|iP/.test(navigator.platform) ? "⌘↵" : "Ctrl+↵";
 
+interface LastRun {
+  run?: Run;
+  number: number;
+  /** What the editor had then, in which a fault has its place. */
+  ranText?: string;
+}
+
 export function QueryPage({ parameters }: { parameters: Parameters }) {
   const [text, setText] = useState(parameters.sql ?? draft);
   /** What a link to the present rows has. */
   const [view, setView] = useState(parameters);
-  const [{ run, number }, setRun] = useState<{ run?: Run; number: number }>({ number: 0 });
+  const [{ run, number, ranText }, setRun] = useState<LastRun>({ number: 0 });
   const [filter, setFilter] = useState("");
   const selection = useRef({ from: 0, to: 0 });
   const sources = useLoad("sources", describeSources, 10_000);
@@ -31,12 +38,13 @@ export function QueryPage({ parameters }: { parameters: Parameters }) {
   useWatched(run);
   draft = text;
 
-  const start = (script: string, offset: number, next: Parameters) => {
-    const statements = split(script).map((it) => ({ ...it, from: it.from + offset }));
+  const start = (whole: string, next: Parameters, from = 0, to = whole.length) => {
+    const script = whole.slice(from, to);
+    const statements = split(script).map((it) => ({ ...it, from: it.from + from }));
     const properties = { "auto.offset.reset": next.from === "now" ? "latest" : "earliest" };
-    setRun({ run: new Run(statements, properties), number: number + 1 });
+    setRun({ run: new Run(statements, properties), number: number + 1, ranText: whole });
     // Other statements may hold passwords, which the browser's history must not.
-    show({ ...next, sql: loneQuery(script) ? script : undefined });
+    show({ ...next, sql: isLoneQuery(script) ? script : undefined });
   };
   const show = (next: Parameters) => {
     setView(next);
@@ -44,17 +52,18 @@ export function QueryPage({ parameters }: { parameters: Parameters }) {
   };
   const runEditor = () => {
     const { from, to } = selection.current;
-    if (from < to) start(text.slice(from, to), from, view);
-    else start(text, 0, view);
+    if (from < to) start(text, view, from, to);
+    else start(text, view);
   };
 
-  useEffect(() => () => run?.stop(), [run]);
-  useEffect(() => {
+  // A plain effect would never run, and so never stop the query, if the page were left at once.
+  useLayoutEffect(() => () => run?.stop(), [run]);
+  useLayoutEffect(() => {
     const { sql } = parameters;
     if (sql === undefined) return;
     setText(sql);
     // Anyone can send a link, so one runs unasked only if it can change nothing.
-    if (loneQuery(sql)) start(sql, 0, parameters);
+    if (isLoneQuery(sql)) start(sql, parameters);
     else {
       setRun({ number });
       setView({});
@@ -87,7 +96,7 @@ export function QueryPage({ parameters }: { parameters: Parameters }) {
           isSkipped={source !== listed[0]}
         />
       ));
-  const isFromLink = !run && parameters.sql === text && text !== "" && !loneQuery(text);
+  const isFromLink = !run && parameters.sql === text && text !== "" && !isLoneQuery(text);
 
   return (
     <>
@@ -107,7 +116,7 @@ export function QueryPage({ parameters }: { parameters: Parameters }) {
             onRun={runEditor}
             onSelect={(from, to) => Object.assign(selection.current, { from, to })}
             catalog={{ sources: sources.value ?? [], functions: functions.value ?? [] }}
-            fault={run?.fault}
+            fault={text === ranText ? run?.fault : undefined}
           />
           <div class="toolbar">
             <Button tone="primary" icon="play" onClick={runEditor}>

@@ -3,15 +3,15 @@
 
 import { useEffect, useMemo } from "preact/hooks";
 import { messageOf } from "../api/http";
-import type { Column, Receiver } from "../api/rows";
+import { type Column, type Receiver, readQuery } from "../api/rows";
+import type { Session } from "../api/statements";
 import { toJson, type Value } from "../api/values";
 import { useWatched, Watched } from "../ui/shared";
 
-export const MAX_ROWS = 10_000;
+const MAX_ROWS = 10_000;
 const MAX_SIZE = 32 << 20;
 
 export interface Row {
-  readonly id: number;
   readonly key: string | undefined;
   values: Value[];
   size: number;
@@ -20,7 +20,7 @@ export interface Row {
   isDeleted: boolean;
 }
 
-export type Reader = (to: Receiver, signal: AbortSignal) => Promise<void>;
+type Reader = (to: Receiver, signal: AbortSignal) => Promise<void>;
 
 export class Result extends Watched implements Receiver {
   columns: Column[] = [];
@@ -99,7 +99,7 @@ export class Result extends Watched implements Receiver {
       if (row) this.remove(row);
     } else {
       if (!row) {
-        row = { id: this.received, key, values, size: 0, arrival: 0, isDeleted: false };
+        row = { key, values, size: 0, arrival: 0, isDeleted: false };
         this.rows.push(row);
         if (key !== undefined) this.byKey.set(key, row);
       }
@@ -156,3 +156,6 @@ export function useResult(key: string, reader: Reader) {
   }, [result]);
   return useWatched(result);
 }
+
+export const useQuery = (sql: string, session?: Session) =>
+  useResult(JSON.stringify([sql, session]), (to, signal) => readQuery(sql, to, signal, session));

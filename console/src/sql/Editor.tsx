@@ -2,17 +2,15 @@
 
 import { acceptCompletion, autocompletion, closeBrackets } from "@codemirror/autocomplete";
 import { defaultKeymap, history, historyKeymap } from "@codemirror/commands";
-import { SQLDialect } from "@codemirror/lang-sql";
-import { bracketMatching, HighlightStyle, syntaxHighlighting } from "@codemirror/language";
+import { bracketMatching } from "@codemirror/language";
 import { linter, lintKeymap, type Diagnostic as Mark, setDiagnostics } from "@codemirror/lint";
 import { EditorView, keymap, lineNumbers, placeholder } from "@codemirror/view";
-import { tags } from "@lezer/highlight";
 import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
 import { EXPLAIN, explain } from "../api/statements";
 import { useLatest } from "../ui/hooks";
+import { appearance } from "./appearance";
 import { type Catalog, complete } from "./completion";
 import { placeOf } from "./place";
-import { CONTEXTUAL, RESERVED, TYPES } from "./quote";
 import { firstWord, split } from "./split";
 
 interface Props {
@@ -21,74 +19,24 @@ interface Props {
   onRun?(): void;
   onSelect?(from: number, to: number): void;
   catalog?: Catalog;
-  /** The fault that running the text met. */
+  /** The fault that running this very text met. */
   fault?: Mark;
 }
-
-const spaced = (...sets: Set<string>[]) =>
-  sets
-    .flatMap((set) => [...set])
-    .join(" ")
-    .toLowerCase();
-const dialect = SQLDialect.define({
-  keywords: spaced(RESERVED, CONTEXTUAL),
-  types: spaced(TYPES),
-  identifierQuotes: '`"',
-});
-
-const colours = HighlightStyle.define([
-  { tag: [tags.keyword, tags.bool, tags.null], color: "var(--sql-keyword)" },
-  { tag: tags.typeName, color: "var(--sql-type)" },
-  { tag: tags.string, color: "var(--sql-string)" },
-  { tag: tags.special(tags.string), color: "inherit" },
-  { tag: tags.number, color: "var(--sql-number)" },
-  { tag: tags.comment, color: "var(--faint)" },
-]);
-
-const theme = EditorView.theme({
-  "&": { maxHeight: "36vh", fontSize: "13px" },
-  "&.cm-focused": { outline: "none" },
-  ".cm-scroller": { fontFamily: "var(--mono)", lineHeight: "21px" },
-  ".cm-content": { minHeight: "87px", padding: "12px 0", caretColor: "var(--text)" },
-  ".cm-gutters": { background: "none", border: "none", color: "var(--faint)" },
-  ".cm-lineNumbers .cm-gutterElement": { padding: "0 10px 0 16px" },
-  ".cm-placeholder": { color: "var(--faint)" },
-  ".cm-tooltip": {
-    border: "1px solid var(--line)",
-    borderRadius: "8px",
-    background: "var(--surface)",
-    boxShadow: "var(--lifted)",
-  },
-  ".cm-tooltip.cm-tooltip-autocomplete > ul": { fontFamily: "var(--mono)", padding: "4px" },
-  ".cm-tooltip.cm-tooltip-autocomplete > ul > li": { padding: "3px 8px", borderRadius: "5px" },
-  ".cm-tooltip.cm-tooltip-autocomplete > ul > li[aria-selected]": {
-    background: "var(--accent-soft)",
-    color: "var(--text)",
-  },
-  ".cm-completionMatchedText": { textDecoration: "none", color: "var(--accent)" },
-  ".cm-completionDetail": { fontStyle: "normal", color: "var(--muted)", marginLeft: "1.5em" },
-  ".cm-diagnostic-error": { border: "none", padding: "6px 10px" },
-  ".cm-lintRange-error": {
-    backgroundImage: "none !important",
-    textDecoration: "underline wavy var(--bad)",
-    textUnderlineOffset: "3px",
-  },
-});
 
 /** Has the server plan the first statement, if that is a query. Later ones may depend on earlier. */
 async function check(view: EditorView) {
   const [first] = split(view.state.doc.toString());
   // The text may be a link's. With no semicolon inside, no server could find a second statement.
-  if (!first || firstWord(first.text) !== "SELECT" || /;./s.test(first.text)) return [];
-  const mark = await explain(first.text).then(
+  if (!first || firstWord(first.text) !== "SELECT" || /;./s.test(first.text)) return undefined;
+  return explain(first.text).then(
     () => undefined,
     (error) => placeOf(error, first, EXPLAIN),
   );
-  return mark ? [within(view, mark)] : [];
 }
 
-function within({ state: { doc } }: EditorView, mark: Mark) {
-  return { ...mark, from: Math.min(mark.from, doc.length), to: Math.min(mark.to, doc.length) };
+function marks({ state: { doc } }: EditorView, mark?: Mark) {
+  const within = (at: number) => Math.min(at, doc.length);
+  return mark ? [{ ...mark, from: within(mark.from), to: within(mark.to) }] : [];
 }
 
 export function Editor(props: Props) {
@@ -102,6 +50,11 @@ export function Editor(props: Props) {
     const run = () => {
       latest.current.onRun?.();
       return true;
+    };
+    // A check can end after a run of the same text, whose fault it must not wipe away.
+    const lint = async (editor: EditorView) => {
+      const found = await check(editor);
+      return marks(editor, latest.current.fault ?? found);
     };
     const none = { sources: [], functions: [] };
     view.current = new EditorView({
@@ -142,8 +95,8 @@ export function Editor(props: Props) {
         }),
         EditorView.lineWrapping,
         placeholder("SELECT * FROM … EMIT CHANGES;"),
-        linter(check, { delay: 500 }),
-        [dialect.language, syntaxHighlighting(colours), theme, lineNumbers()],
+        linter(lint, { delay: 500 }),
+        [appearance, lineNumbers()],
         [history(), bracketMatching(), closeBrackets()],
       ],
     });
@@ -159,9 +112,7 @@ export function Editor(props: Props) {
 
   useEffect(() => {
     const editor = view.current;
-    editor?.dispatch(
-      setDiagnostics(editor.state, props.fault ? [within(editor, props.fault)] : []),
-    );
+    editor?.dispatch(setDiagnostics(editor.state, marks(editor, props.fault)));
   }, [props.fault]);
 
   return <div class="editor" ref={host} />;

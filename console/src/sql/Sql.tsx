@@ -1,16 +1,16 @@
 // SQL to be read.
 
-import { CONTEXTUAL, RESERVED, TYPES } from "./quote";
 import { type Token, tokenize } from "./split";
+import { CONTEXTUAL, RESERVED, TYPES } from "./words";
 
 /** Longer text is shown plain. */
 const MAX_COLOURED = 50_000;
 
 function colourOf({ kind, text }: Token) {
   if (kind !== "word") return ["comment", "string", "number"].includes(kind) ? kind : undefined;
-  const word = text.toUpperCase();
-  if (TYPES.has(word)) return "type";
-  return RESERVED.has(word) || (CONTEXTUAL.has(word) && word === text) ? "keyword" : undefined;
+  // In lower case, a word that is not reserved is likely a name, such as `time` or `size`.
+  if (TYPES.has(text)) return "type";
+  return RESERVED.has(text.toUpperCase()) || CONTEXTUAL.has(text) ? "keyword" : undefined;
 }
 
 export function Sql({ text }: { text: string }) {

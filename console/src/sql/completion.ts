@@ -2,8 +2,9 @@
 
 import type { Completion, CompletionContext } from "@codemirror/autocomplete";
 import { type FunctionSummary, type Source, typeName } from "../api/entities";
-import { CONTEXTUAL, quoteFunction, quoteName, RESERVED, TYPES } from "./quote";
+import { quoteFunction, quoteName } from "./quote";
 import { codeOf, meaningOf, tokenize } from "./split";
+import { CONTEXTUAL, RESERVED, TYPES } from "./words";
 
 export interface Catalog {
   sources: Source[];

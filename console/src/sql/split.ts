@@ -66,8 +66,8 @@ export function isPush(sql: string) {
   return words.some((word, at) => words[at - 1] === "EMIT" && ["CHANGES", "FINAL"].includes(word));
 }
 
-/** The statement of a script that is one query and nothing else. */
-export function loneQuery(script: string) {
+/** Whether a script is one query and nothing else. */
+export function isLoneQuery(script: string) {
   const [first, ...others] = split(script);
-  return first && others.length === 0 && isQuery(first.text) ? first : undefined;
+  return first !== undefined && others.length === 0 && isQuery(first.text);
 }

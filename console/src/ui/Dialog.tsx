@@ -1,43 +1,28 @@
 // Dialogs. Each change that the console drafts is shown as SQL in one, and waits for a click.
 
-import type { ComponentChildren as Children } from "preact";
+import { type ComponentChildren as Children, Fragment } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { answers } from "../api/statements";
 import { Editor } from "../sql/Editor";
 import { Sql } from "../sql/Sql";
 import { reloadAll, useAction } from "./hooks";
+import { announce } from "./Notice";
 import { Button, Problem } from "./parts";
 import { Shared, useWatched } from "./shared";
 
 const opened = new Shared<Children>(null);
-const notice = new Shared("");
-let noticeTimer: number | undefined;
+let openings = 0;
 
-export const open = (dialog: Children) => opened.set(dialog);
+/** With a key of its own, a dialog takes over no state from one that it replaces. */
+export const open = (dialog: Children) =>
+  opened.set(<Fragment key={++openings}>{dialog}</Fragment>);
 export const close = () => opened.set(null);
-
-/** Says in passing that something has been done. */
-export function announce(text: string) {
-  clearTimeout(noticeTimer);
-  notice.set(text);
-  noticeTimer = setTimeout(() => notice.set(""), 3000 + 40 * text.length);
-}
+export const OpenDialog = () => useWatched(opened).value;
 
 /** Runs statements that change the server, and says how the last went. */
 export async function change(sql: string) {
   const outcomes = await answers(sql).finally(reloadAll);
   announce(outcomes.at(-1)?.message ?? "Done");
-}
-
-/** Where dialogs and notices appear. */
-export function Overlays() {
-  const text = useWatched(notice).value;
-  return (
-    <>
-      {useWatched(opened).value}
-      <output class="notices">{text && <p>{text}</p>}</output>
-    </>
-  );
 }
 
 interface DialogProps {

@@ -48,8 +48,8 @@ function one(token: MarkedToken): Children {
     case "list_item":
       return <li>{all(token.tokens)}</li>;
     case "table": {
-      const rows = token.rows.map((row) => row.map((cell) => all(cell.tokens)));
-      return <Table columns={token.header.map((cell) => cell.text)} rows={rows} />;
+      const cells = (row: { tokens: Token[] }[]) => row.map((cell) => all(cell.tokens));
+      return <Table columns={cells(token.header)} rows={token.rows.map(cells)} />;
     }
     case "link":
       return linked(token.href, all(token.tokens));

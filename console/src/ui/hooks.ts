@@ -1,3 +1,5 @@
+// Hooks for loading, acting, measuring and waiting.
+
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { messageOf } from "../api/http";
 import { Shared, useWatched } from "./shared";

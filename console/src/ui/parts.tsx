@@ -14,17 +14,23 @@ interface ButtonProps {
   children?: Children;
 }
 
-export function Button({ icon, tone, children, ...rest }: ButtonProps) {
-  const type = rest.onClick ? "button" : "submit";
+/** It is disabled only for ARIA, as the attribute would take the focus from a user who pressed it. */
+export function Button({ icon, title, tone, disabled, onClick, children }: ButtonProps) {
   return (
-    <button type={type} class={`button ${tone ?? ""} ${children ? "" : "square"}`} {...rest}>
+    <button
+      type={onClick ? "button" : "submit"}
+      class={`button ${tone ?? ""} ${children ? "" : "square"}`}
+      title={title}
+      aria-disabled={disabled}
+      onClick={(event) => (disabled ? event.preventDefault() : onClick?.())}
+    >
       {icon && <Icon name={icon} />}
       {children}
     </button>
   );
 }
 
-export type Tone = "good" | "warn" | "bad" | "plain";
+type Tone = "good" | "warn" | "bad" | "plain";
 
 export function Badge({ tone = "plain", children }: { tone?: Tone; children: Children }) {
   return <span class={`badge ${tone}`}>{children}</span>;
@@ -149,7 +155,7 @@ export function Facts(props: { class?: "figures"; of: Record<string, Children> }
   );
 }
 
-export function Table({ columns, rows }: { columns: string[]; rows: Children[][] }) {
+export function Table({ columns, rows }: { columns: Children[]; rows: Children[][] }) {
   return (
     <table class="plain-table">
       <thead>

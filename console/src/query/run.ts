@@ -2,7 +2,7 @@
 
 import type { Diagnostic as Mark } from "@codemirror/lint";
 import type { Answer } from "../api/entities";
-import { Failure, messageOf } from "../api/http";
+import { messageOf } from "../api/http";
 import { readQuery } from "../api/rows";
 import { answers, type Session } from "../api/statements";
 import { Result } from "../results/result";
@@ -36,11 +36,8 @@ export class Run extends Watched {
       try {
         await this.runOne(statement.text, session);
       } catch (error) {
-        const diagnostic = error instanceof Failure ? error.diagnostic : undefined;
-        this.error = diagnostic
-          ? [diagnostic.message, diagnostic.hint].filter(Boolean).join("\n")
-          : messageOf(error);
-        [this.fault, this.isRunning] = [placeOf(error, statement), false];
+        this.fault = placeOf(error, statement);
+        [this.error, this.isRunning] = [this.fault?.message ?? messageOf(error), false];
       }
       if (!this.isRunning) break;
     }
@@ -66,10 +63,10 @@ export class Run extends Watched {
 /** Notes what a statement that the server has accepted does to the session. */
 function remember(sql: string, { properties, sessionVariables }: Required<Session>) {
   const [verb, name = "", , value = ""] = codeOf(sql).map(meaningOf);
-  if (verb === "SET") {
-    // With or without its prefix it is one property, of which a request should have one value.
-    properties[name.replace(/^ksql\.streams\./, "")] = value;
-  } else if (verb === "UNSET") delete properties[name.replace(/^ksql\.streams\./, "")];
+  // With or without its prefix it is one property, of which a request should have one value.
+  const property = name.replace(/^ksql\.streams\./, "");
+  if (verb === "SET") properties[property] = value;
+  else if (verb === "UNSET") delete properties[property];
   else if (verb === "DEFINE") sessionVariables[name] = value;
   else if (verb === "UNDEFINE") delete sessionVariables[name];
 }
