@@ -1,6 +1,6 @@
 // The packages in the server's hubs, and those that it has installed.
 
-import { useState } from "preact/hooks";
+import { useRef, useState } from "preact/hooks";
 import type { InstalledPackage, ListedPackage } from "../api/entities";
 import { entities } from "../api/statements";
 import { quoteString } from "../sql/quote";
@@ -10,9 +10,12 @@ import { link, type Parameters } from "../ui/route";
 import { Entry, Group, Sidebar } from "../ui/Sidebar";
 import { Package } from "./Package";
 
+/** The last list stays until the next has come, so that a search does not blank the page. */
 function usePackages<T>(sql: string) {
   const { value, error } = useLoad(sql, (signal) => entities<[{ packages: T[] }]>(sql, signal));
-  return { all: value?.[0].packages, error };
+  const last = useRef<T[] | undefined>(undefined);
+  if (value || error) last.current = value?.[0].packages;
+  return { all: last.current, isFresh: value !== undefined, error };
 }
 
 export function MarketplacePage({ parameters }: { parameters: Parameters }) {
@@ -48,7 +51,7 @@ export function MarketplacePage({ parameters }: { parameters: Parameters }) {
       >
         <Group title="Installed">{own.map(entry)}</Group>
         <Group title="Available">{others.map(entry)}</Group>
-        {words && found.all && !first && <p class="nothing">No package has these words</p>}
+        {words && found.isFresh && !first && <p class="nothing">No package has these words</p>}
       </Sidebar>
       <main class="document">
         <Problem>{installed.error ?? found.error}</Problem>
@@ -59,7 +62,12 @@ export function MarketplacePage({ parameters }: { parameters: Parameters }) {
             installed={installed.all.find(({ name }) => name === current)}
           />
         )}
-        {current === undefined && found.all && !words && (
+        {current === undefined && found.isFresh && words && (
+          <Empty icon="search" title="Nothing found">
+            Try fewer words, or the name of a team or a function.
+          </Empty>
+        )}
+        {current === undefined && found.isFresh && !words && (
           <Empty icon="marketplace" title="No packages yet">
             Teams share functions with <code>wasmill publish</code>. This server reads the hubs that{" "}
             <code>--hub</code> or <code>WASMILL_HUB</code> names.

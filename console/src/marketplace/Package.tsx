@@ -97,7 +97,7 @@ export function Package({ name, installed }: { name: string; installed?: Install
           </div>
           <Facts
             of={{
-              Version: details.release.version,
+              Latest: details.release.version,
               Installed: installed && (
                 <>
                   {installed.version} {!installed.trusted && <Trust of={installed} />}
@@ -113,7 +113,13 @@ export function Package({ name, installed }: { name: string; installed?: Install
                 <code title={details.release.digest}>{abridged(details.release.digest)}</code>
               ),
               Licence: details.license,
-              Keywords: details.keywords.join(", "),
+              Keywords: details.keywords.length > 0 && (
+                <span class="keywords">
+                  {details.keywords.map((word) => (
+                    <Badge key={word}>{word}</Badge>
+                  ))}
+                </span>
+              ),
               Trust: details.release.trusted && (
                 <Button onClick={() => withdrawTrust(team, details.release.key)}>Withdraw</Button>
               ),

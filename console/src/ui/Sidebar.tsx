@@ -56,9 +56,9 @@ export function Entry({ href, name, icon, note, aside, isCurrent, isSkipped }: E
       {icon && <Icon name={icon} />}
       <span class="entry-text">
         <b title={name}>{name}</b>
-        {note && <small>{note}</small>}
       </span>
       {aside}
+      {note && <small class="entry-note">{note}</small>}
     </a>
   );
 }
