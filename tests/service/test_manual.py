@@ -151,6 +151,8 @@ def test_the_commands_that_start_a_cluster(service, tmp_path):
     a, b = (Guide(page, tmp_path / name, variables) for name in "ab")
     own = {"10.0.0.1:8088": a.address, "10.0.0.2:8088": b.address}
     first, second = adapted(*a.commands, own | {"kafka:9092": service.broker.address}).splitlines()
+    # Loopback does without it, but the addresses that are shown would not.
+    assert all("--open" in command for command in [first, second])
     payments = GIVEN[page].replace("PARTITIONS = 1", "PARTITIONS = 6")
 
     def tasks():
