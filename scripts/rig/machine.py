@@ -1,14 +1,23 @@
 """Where things are on this machine: the checkout, the installed tools and free ports."""
 
 import os
+import random
 import socket
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import cycle
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "wasmill"
 BUILT = ROOT / "target/release/wasmill"
 WASMILL = Path(os.environ.get("WASMILL_BIN") or BUILT).absolute()
+
+# Linux picks ports from 32768 up, so none of these is taken by chance before its service has
+# started, or while that is down. Each run starts elsewhere, so as to keep clear of another.
+_PORTS = range(20_000, 32_768)
+_FIRST = random.SystemRandom().randrange(len(_PORTS))
+_turns: Iterator[int] = cycle([*_PORTS[_FIRST:], *_PORTS[:_FIRST]])
 
 
 def program(part: str) -> Path:
@@ -17,7 +26,13 @@ def program(part: str) -> Path:
 
 
 def free_ports(count: int) -> list[int]:
-    """Returns distinct loopback ports that nothing listens on."""
-    with ExitStack() as held:
-        sockets = [held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [each.getsockname()[1] for each in sockets]
+    """Returns loopback ports that nothing listens on, and that no earlier call has returned."""
+    return [_free_port() for _ in range(count)]
+
+
+def _free_port() -> int:
+    for _ in _PORTS:
+        port = next(_turns)
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise RuntimeError("no loopback port is free")
