@@ -84,7 +84,11 @@ class Broker:
         self.__enter__()
 
     def create_topic(self, name: str, partitions: int) -> None:
+        """Returns once the broker lists the topic, which is after the controller has agreed."""
         self._admin.create_topics([NewTopic(name, partitions)])[name].result(TIMEOUT)
+        for _ in attempts(f"topic {name} to be listed"):
+            if name in self.topics():
+                return
 
     def topics(self) -> list[str]:
         return list(self._admin.list_topics(timeout=TIMEOUT).topics)
@@ -92,6 +96,9 @@ class Broker:
     def delete_topics(self, names: list[str]) -> None:
         for deletion in self._admin.delete_topics(names).values():
             deletion.result(TIMEOUT)
+        for _ in attempts("the topics to go"):
+            if set(names).isdisjoint(self.topics()):
+                return
 
     def setting(self, topic: str, name: str) -> str:
         [answer] = self._admin.describe_configs(
@@ -150,6 +157,13 @@ class Broker:
                 each.partition: once_ready(partial(ends, each))[1]
                 for each in self._partitions(topic)
             }
+
+    def commit_offsets(self, group: str, topic: str, offsets: Mapping[int, int]) -> None:
+        """Leaves offsets, by partition, as a consumer of this group would."""
+        places = [TopicPartition(topic, *place) for place in offsets.items()]
+        with closing(Consumer({"bootstrap.servers": self.address, "group.id": group})) as consumer:
+            once_ready(lambda: consumer.committed(places, TIMEOUT))
+            consumer.commit(offsets=places, asynchronous=False)
 
     def committed_offsets(self, group_prefix: str, topic: str) -> dict[int, int]:
         """Returns how far the group whose name starts so has come, or nothing before it exists."""

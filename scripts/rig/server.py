@@ -54,10 +54,10 @@ class Server:
 
         self.config = folder / "server.properties"
         write_properties(self.config, properties or {})
-        self._command: list[str | Path] = [WASMILL, "serve", "--listen", self.url]
-        self._command += ["--data-dir", self.data_dir, "--config", self.config, *options]
+        self.command: list[str | Path] = [WASMILL, "serve", "--listen", self.url]
+        self.command += ["--data-dir", self.data_dir, "--config", self.config, *options]
         if broker:
-            self._command += ["--bootstrap-servers", broker.address]
+            self.command += ["--bootstrap-servers", broker.address]
 
     def __enter__(self) -> Self:
         self.start()
@@ -69,7 +69,7 @@ class Server:
     def start(self) -> None:
         """Starts the process, or starts it again after `kill`, and waits until it answers."""
         with self.log.open("ab") as log:
-            self.process = subprocess.Popen(self._command, stdout=log, stderr=log)
+            self.process = subprocess.Popen(self.command, stdout=log, stderr=log)
         try:
             for _ in attempts("the server to answer"):
                 if self.process.poll() is not None:

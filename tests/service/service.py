@@ -36,13 +36,10 @@ class Service:
         return self._stack.enter_context(server)
 
     def topics(self):
-        names = self.admin.list_topics(timeout=TIMEOUT).topics
-        return {name for name in names if not name.startswith("__")}
+        return {name for name in self.broker.topics() if not name.startswith("__")}
 
     def delete(self, *topics):
-        for done in self.admin.delete_topics(list(topics)).values():
-            done.result(TIMEOUT)
-        eventually(lambda: self.topics() & set(topics), set())
+        self.broker.delete_topics(list(topics))
 
     def produce(self, topic, records, **settings):
         """Writes (key, value) pairs, each value as JSON unless it is bytes."""

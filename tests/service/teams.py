@@ -3,13 +3,12 @@
 import base64
 import json
 import os
-import subprocess
 from contextlib import nullcontext
 from itertools import count
 
 import pytest
 
-from rig.machine import WASMILL
+from checks import attempt
 from rig.registry import PASSWORD, USER, Registry
 
 PACKAGE = "wasmill/anomaly"
@@ -45,8 +44,7 @@ class Team:
 
     def attempt(self, *arguments, env=None, **options):
         env = os.environ | {"WASMILL_HOME": str(self.home)} | (env or {})
-        command = [WASMILL, *arguments]
-        return subprocess.run(command, capture_output=True, text=True, env=env, **options)
+        return attempt(*arguments, env=env, **options)
 
     def __call__(self, *arguments, **options):
         done = self.attempt(*arguments, **options)

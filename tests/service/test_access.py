@@ -16,7 +16,7 @@ import pytest
 from websockets.exceptions import InvalidStatus
 
 from api import PUSH, TRIPS, add_login, add_trips, curl, refusal_to_start, socket
-from certificates import STORE_PASSWORD, Certificates
+from certificates import STORE_PASSWORD
 from checks import eventually, eventually_holds
 from rig.machine import WASMILL
 from rig.server import Refused, Server
@@ -214,7 +214,9 @@ def test_the_file_of_logins_is_followed(server, logins):
         assert status("another password") == 200
 
         kept = logins.read_text()
-        logins.write_text(f"{kept}bob read hunter2\n")
+        # Not by writing it anew, or the server could catch it empty and keep that.
+        with logins.open("a") as file:
+            file.write("bob read hunter2\n")
         eventually(lambda: "line 3" in server.log.read_text(), True)
         assert status("another password") == client.get("/info").status_code == 200
         assert "hunter2" not in server.log.read_text()
@@ -225,7 +227,7 @@ def test_the_file_of_logins_is_followed(server, logins):
 
 def test_a_password_is_asked_for_twice_and_not_shown(server, logins):
     terminal = pexpect.spawn(
-        str(WASMILL), ["add-login", str(logins), "bob", "read"], encoding="utf-8"
+        str(WASMILL), ["add-login", str(logins), "bob", "read"], encoding="utf-8", timeout=90
     )
     for prompt in ["Password: ", "Once more: "]:
         terminal.expect(prompt)
@@ -237,48 +239,45 @@ def test_a_password_is_asked_for_twice_and_not_shown(server, logins):
         eventually(lambda: client.get("/info", auth=("bob", PASSWORD)).status_code, 200)
 
 
-@pytest.fixture(scope="module")
-def files(tmp_path_factory):
-    return Certificates(tmp_path_factory.mktemp("certificates"))
-
-
-def trusting(files, identity=None):
-    context = ssl.create_default_context(cafile=files["authority.crt"])
+def trusting(certificates, identity=None):
+    context = ssl.create_default_context(cafile=certificates["authority.crt"])
     if identity:
-        context.load_cert_chain(files[f"{identity}.crt"], files[f"{identity}.key"])
+        context.load_cert_chain(certificates[f"{identity}.crt"], certificates[f"{identity}.key"])
     return context
 
 
-def stores(files):
+def stores(certificates):
     """The broker's certificate is for 127.0.0.1, and so will do for a server."""
     return {
-        "ssl.keystore.location": files["broker.pem"],
-        "ssl.truststore.location": files["trust.p12"],
+        "ssl.keystore.location": certificates["broker.pem"],
+        "ssl.truststore.location": certificates["trust.p12"],
         "ssl.truststore.password": STORE_PASSWORD,
     }
 
 
-def test_tls_carries_both_versions_and_the_websocket(tmp_path, files):
-    properties = stores(files) | {"ssl.enabled.protocols": "TLSv1.3"}
-    with Server(tmp_path, None, properties, tls=trusting(files)) as server:
+def test_tls_carries_both_versions_and_the_websocket(tmp_path, certificates):
+    properties = stores(certificates) | {"ssl.enabled.protocols": "TLSv1.3"}
+    with Server(tmp_path, None, properties, tls=trusting(certificates)) as server:
         server.ksql(TRIPS)
-        url, trust = f"{server.url}/info", ["--cacert", files["authority.crt"]]
+        url, trust = f"{server.url}/info", ["--cacert", certificates["authority.crt"]]
         for version in ["1.1", "2"]:
             _, answer = curl(url, *trust, f"--http{version}", "--include")
             assert answer.startswith(f"HTTP/{version} 200")
-        with socket(server, PUSH, ssl=trusting(files)) as messages:
+        with socket(server, PUSH, ssl=trusting(certificates)) as messages:
             assert "CITY" in messages.recv(90)
         assert curl(url, *trust, "--tls-max", "1.2")[0] == 0
         assert curl(url.replace("https", "http"))[0] == 0
 
 
-def test_tls_can_ask_for_a_certificate(tmp_path, files):
-    properties = stores(files) | {"ssl.client.authentication": "REQUIRED"}
-    with Server(tmp_path, None, properties, tls=trusting(files, "client")) as server:
+def test_tls_can_ask_for_a_certificate(tmp_path, certificates):
+    properties = stores(certificates) | {"ssl.client.authentication": "REQUIRED"}
+    with Server(tmp_path, None, properties, tls=trusting(certificates, "client")) as server:
         assert server.ksql("SHOW TABLES;")
         for identity in [None, "stranger"]:
             with pytest.raises(httpx.TransportError):
-                httpx.get(f"{server.url}/info", verify=trusting(files, identity), trust_env=False)
+                httpx.get(
+                    f"{server.url}/info", verify=trusting(certificates, identity), trust_env=False
+                )
 
 
 @pytest.mark.parametrize(
@@ -304,21 +303,21 @@ def test_a_security_setting_that_cannot_be_honoured_stops_the_start(tmp_path, pr
     assert "hunter2" not in refusal
 
 
-def test_a_listener_with_tls_is_never_served_without_it(tmp_path, files):
+def test_a_listener_with_tls_is_never_served_without_it(tmp_path, certificates):
     https = {"KSQL_LISTENERS": "https://127.0.0.1:0"}
     assert "needs 'ssl.keystore" in refusal_to_start(
         tmp_path, {}, ["--listen", "127.0.0.1:0"], https
     )
-    ciphers = stores(files) | {"ssl.cipher.suites": "TLS_AES_128_GCM_SHA256"}
+    ciphers = stores(certificates) | {"ssl.cipher.suites": "TLS_AES_128_GCM_SHA256"}
     assert "cannot honour" in refusal_to_start(tmp_path, ciphers, (), https)
     jaas = {"KSQL_OPTS": "-Xmx1g -Djava.security.auth.login.config=jaas"}
     assert "cannot honour" in refusal_to_start(tmp_path, {}, (), jaas)
 
 
-def test_servers_prove_themselves_to_each_other(service, logins, files):
+def test_servers_prove_themselves_to_each_other(service, logins, certificates):
     token = add_login(logins, "ci", "manage")
-    properties = stores(files) | {"wasmill.logins.file": logins, "ssl.client.auth": "true"}
-    secure = partial(Server, token=token, tls=trusting(files, "client"))
+    properties = stores(certificates) | {"wasmill.logins.file": logins, "ssl.client.auth": "true"}
+    secure = partial(Server, token=token, tls=trusting(certificates, "client"))
     servers = [service.add(secure, properties) for _ in range(2)]
     servers[0].ksql(TRIPS)
     add_trips(servers[1], ("Oslo", 1), ("Oslo", 2))

@@ -1,12 +1,18 @@
 """A live query's capture replays, with no server, to the same records and rejections."""
 
 import json
-import subprocess
 
 import pytest
 
-from checks import an_hour_ago, eventually, on_embedded_only, on_kafka_only, register, wasmill
-from rig.machine import WASMILL
+from checks import (
+    an_hour_ago,
+    attempt,
+    eventually,
+    on_embedded_only,
+    on_kafka_only,
+    register,
+    wasmill,
+)
 from rig.server import Server
 
 EVERY_UPDATE = {"cache.max.bytes.buffering": "0"}
@@ -19,11 +25,6 @@ T0 = an_hour_ago()
 
 def bill(number, second, heads=2):
     return {"id": number, "amount": 90, "heads": heads, "paid": T0 + second * 1000}
-
-
-def capture(*arguments):
-    command = [WASMILL, "capture", *arguments]
-    return subprocess.run(command, capture_output=True, text=True, check=False)
 
 
 def replay(text, tmp_path):
@@ -110,7 +111,7 @@ def test_windows_with_a_late_record(server, anomaly_module, tmp_path):
 
     check_replay_matches(server, tmp_path, "stuck", "STUCK", records=4, rejections=1)
 
-    narrowed = capture("stuck", server.url, "--since", str(T0 + 12_000), "--limit", "2")
+    narrowed = attempt("capture", "stuck", server.url, "--since", str(T0 + 12_000), "--limit", "2")
     replayed = replay(narrowed.stdout, tmp_path)
     assert [each["window"]["start"] for each in replayed["records"]["STUCK"]] == [T0 + 10_000]
     assert replayed["rejected"] == 1
@@ -143,7 +144,7 @@ def test_secrets_stay_on_the_server(per_head_module, tmp_path):
             f"{BILLS} CREATE STREAM tills AS SELECT id, till_settings() AS till FROM bills;",
             {"till.name": "front", "till.token": "hush-3"},
         )
-        captured = capture("tills", server.url)
+        captured = attempt("capture", "tills", server.url)
 
     assert "hush-" not in captured.stdout + captured.stderr
     assert json.loads(captured.stdout)["properties"] == {"till.name": "front"}
@@ -166,7 +167,7 @@ def test_secrets_stay_on_the_server(per_head_module, tmp_path):
 def test_bad_request_prints_no_file(server, arguments, status, cause):
     server.ksql(f"{BILLS} CREATE STREAM copies AS SELECT * FROM bills;")
 
-    refused = capture(*arguments, server.url)
+    refused = attempt("capture", *arguments, server.url)
 
     assert (refused.returncode, refused.stdout) == (status, "")
     assert cause in refused.stderr

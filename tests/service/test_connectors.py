@@ -331,7 +331,7 @@ def test_connectors_fail_over(service, database, index, blow):
     servers[0].ksql(database.source() + sink(index.url, "orders", {"key.ignore": "true"}))
 
     for turn, name in enumerate(["src", "dst"]):
-        eventually(lambda name=name: task(servers[0], name)["state"], "RUNNING")
+        eventually(lambda name=name: task(servers[0], name).get("state"), "RUNNING")
         host = task(servers[0], name)["worker_id"]
         [victim] = [each for each in servers if each.url == host]
         [survivor] = [each for each in servers if each is not victim]

@@ -1,7 +1,6 @@
 """Many clients at once, whose inserts share syncs and whose queries share threads."""
 
 import json
-import resource
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
@@ -88,13 +87,9 @@ def test_rows_are_the_same_however_they_are_cut_into_chunks(server):
 
 
 def test_more_push_queries_than_the_usual_limit_on_files_each_get_and_log_their_own(tmp_path):
-    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
-    with ExitStack() as held:
-        resource.setrlimit(resource.RLIMIT_NOFILE, (100, limits[1]))
-        try:
-            server = held.enter_context(Server(tmp_path, None))
-        finally:
-            resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    server = Server(tmp_path, None)
+    server.command = ["sh", "-c", 'ulimit -Sn 100 && exec "$0" "$@"', *server.command]
+    with server, ExitStack() as held:
         server.ksql(EVENTS)
 
         queries = []

@@ -244,4 +244,4 @@ def test_tls_and_the_login_are_checked(server, index, certificates, store, passw
             assert index.count("users") == 0
         else:
             eventually_has(index, {"a": {}})
-            eventually(lambda: task(server, "dst")["state"], "RUNNING")
+            eventually(lambda: task(server, "dst").get("state"), "RUNNING")

@@ -1,13 +1,9 @@
 """Follows docs/migrating.md, on a broker that has what a ksqlDB server would have left there."""
 
 import json
-from contextlib import closing
-
-from confluent_kafka import Consumer, TopicPartition
 
 from checks import attempt, eventually
 from manual import Guide
-from rig.broker import TIMEOUT, once_ready
 
 GROUP = "_confluent-ksql-shop_query_CSAS_BIG_ORDERS_3"
 INTERNAL = [
@@ -49,11 +45,7 @@ def test_the_guide(service, tmp_path):
         service.produce(topic, [("key", b"ksqlDB's own")])
     produce("orders", range(40))
     produce("big_orders", big(range(40)))
-    with closing(Consumer({"bootstrap.servers": broker.address, "group.id": GROUP})) as consumer:
-        ends = broker.end_offsets("orders").items()
-        offsets = [TopicPartition("orders", partition, end) for partition, end in ends]
-        once_ready(lambda: consumer.committed(offsets, TIMEOUT))
-        consumer.commit(offsets=offsets, asynchronous=False)
+    broker.commit_offsets(GROUP, "orders", broker.end_offsets("orders"))
     left_by_ksqldb = ksqldbs_own()
     assert sum(left_by_ksqldb[1].values()) == 40
 

@@ -61,7 +61,8 @@ def test_metrics_count_what_queries_and_functions_do(server):
     # A restart moves what was written lately into files.
     server.kill()
     server.start()
-    eventually(lambda: metric(server, "query_state_file_bytes") > 10_000, True)
+    # There is no sample until a task has opened its state.
+    eventually(lambda: (metric(server, "query_state_file_bytes") or 0) > 10_000, True)
 
 
 @on_embedded_only
@@ -77,7 +78,7 @@ def test_describe_extended_has_runtime_figures(server):
         both = described["clusterStatistics"] + described["clusterErrorStats"]
         return {figure["name"]: figure["value"] for figure in both}
 
-    eventually(lambda: figures("trips")["consumer-total-messages"], 6)
+    eventually(lambda: figures("trips").get("consumer-total-messages"), 6)
     shares = figures("shares")
     assert (shares["total-messages"], shares["failed-messages"], shares["input-lag"]) == (3, 1, 3)
     assert 0 < shares["messages-per-sec"] <= 3
@@ -141,7 +142,7 @@ def test_a_headless_server_runs_its_file_and_keeps_its_state(tmp_path, per_head_
                 server.ksql("SHOW TABLES;")
             running = metric(server, "query_state", state="RUNNING")
         # Its folder's file of properties is the other server's too.
-        write_properties(folder / "server.properties", {})
+        write_properties(interactive.config, {})
         return running
 
     assert start_headless(declared) == 1

@@ -13,7 +13,7 @@ from confluent_kafka.serialization import SerializationContext
 from google.protobuf.json_format import MessageToDict, ParseDict
 from google.protobuf.message_factory import GetMessageClass
 
-from certificates import STORE_PASSWORD, Certificates
+from certificates import STORE_PASSWORD
 from checks import eventually, eventually_holds, wasmill
 from rig.server import EARLIEST, Server
 from schema_registry import LOGIN, SchemaRegistry
@@ -253,20 +253,19 @@ def test_on_kafka_these_formats_need_a_registry(service):
     assert outcome(server, create.format("PROTOBUF_NOSR")) is None
 
 
-def test_tls_checks_the_registry_and_shows_a_certificate(tmp_path):
-    files = Certificates(tmp_path)
+def test_tls_checks_the_registry_and_shows_a_certificate(certificates, tmp_path):
     create = "CREATE STREAM s (a INT) WITH (KAFKA_TOPIC = 's', VALUE_FORMAT = 'AVRO');"
-    with SchemaRegistry(files) as registry, SchemaRegistry() as down:
+    with SchemaRegistry(certificates) as registry, SchemaRegistry() as down:
         down.outage = 503
         stores = {
             f"{PREFIX}.url": f"{down.url},{registry.url.replace('//', f'//{LOGIN}@')}",
             f"{PREFIX}.ssl.truststore.password": STORE_PASSWORD,
-            f"{PREFIX}.ssl.keystore.location": str(files["client.p12"]),
+            f"{PREFIX}.ssl.keystore.location": str(certificates["client.p12"]),
             f"{PREFIX}.ssl.keystore.password": STORE_PASSWORD,
         }
 
         def outcome_trusting(store):
-            trust = {f"{PREFIX}.ssl.truststore.location": str(files[store])}
+            trust = {f"{PREFIX}.ssl.truststore.location": str(certificates[store])}
             with Server(tmp_path / f"trusting-{store}", None, stores | trust) as server:
                 return outcome(server, create)
 

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import time
 import uuid
 
 import pytest
@@ -192,15 +191,15 @@ REFUSALS = {
 
 @pytest.mark.parametrize(("listener", "properties", "cause"), REFUSALS.values(), ids=REFUSALS)
 def test_the_start_stops_with_the_cause(serve, listener, properties, cause):
-    server, began = serve(listener, properties), time.monotonic()
+    server = serve(listener, properties)
     with pytest.raises(RuntimeError, match="the server stopped"), server:
         pass
     log = server.log.read_text()
     assert server.process.returncode == 1
     assert cause in log
     assert SECRET not in log
-    # A start that only timed out would take 30 seconds.
-    assert time.monotonic() - began < 25
+    # A start that only timed out names the cause too, after these words.
+    assert "Kafka failed to answer" not in log
 
 
 def test_secrets_stay_in_the_clients(serve, broker, topic, monkeypatch):

@@ -130,7 +130,6 @@ def load_topics(service, file):
     service.id, topics = dump["service"], dump["topics"]
     for name, topic in topics.items():
         service.broker.create_topic(name, topic["partitions"])
-    eventually(service.topics, set(topics))
     # A broker takes no id for a new topic, so the changelogs are told the new ones.
     renamed = {
         topics[name]["incarnation"]: new for name, new in incarnations(service, topics).items()

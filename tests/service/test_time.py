@@ -3,10 +3,8 @@
 import json
 import time
 from collections import Counter
-from contextlib import closing
 
 import pytest
-from confluent_kafka import Consumer, TopicPartition
 
 from checks import an_hour_ago, eventually, eventually_holds, on_embedded_only
 from rig.server import EARLIEST, Server
@@ -44,16 +42,17 @@ def produce(service, topic, partition, rows):
     assert producer.flush(60) == 0
 
 
-def counts(stream, name="counts", emit="CHANGES"):
+def counts(stream, name="counts", emit="CHANGES", size=10_000):
     return f"""
         CREATE TABLE {name} AS SELECT shop, COUNT(*) AS n FROM {stream}
-          WINDOW TUMBLING (SIZE 10 SECONDS, GRACE PERIOD 1 SECOND) GROUP BY shop EMIT {emit};
+          WINDOW TUMBLING (SIZE {size} MILLISECONDS, GRACE PERIOD 1 SECOND)
+          GROUP BY shop EMIT {emit};
     """
 
 
-def check_counts(server, rows, name="counts", ended_by=float("inf")):
-    windows = Counter((row["shop"], row["ms"] - row["ms"] % 10_000) for row in rows)
-    expected = [[*window, n] for window, n in windows.items() if window[1] + 11_000 <= ended_by]
+def check_counts(server, rows, name="counts", ended_by=float("inf"), size=10_000):
+    windows = Counter((row["shop"], row["ms"] - row["ms"] % size) for row in rows)
+    expected = [[shop, at, n] for (shop, at), n in windows.items() if at + size + 1000 <= ended_by]
     eventually_holds(server, f"SELECT shop, WINDOWSTART, n FROM {name};", expected)
 
 
@@ -122,26 +121,28 @@ def test_bulk_load_through_partition_by_loses_no_row(service, tasks):
 def test_quiet_stream_gives_its_last_window_once(server):
     start, settings = an_hour_ago(), EARLIEST | {"wasmill.idle.close.ms": "500"}
     declare(server, "sales")
-    # The first window is due to close a second after the last of these.
-    rows = [{"id": 1, "shop": 1, "ms": start + ms} for ms in [9_000, 9_500, 10_000]]
+    # The first window is due to close a second after the last of these. The next is so long that
+    # the clock cannot close it too, however slow the restart.
+    size = 600_000
+    rows = [{"id": 1, "shop": 1, "ms": start + size + ms} for ms in [-1000, -500, 0]]
     server.insert("sales", rows)
-    server.ksql(counts("sales", "waiting", "FINAL"), EARLIEST)
-    server.ksql(counts("sales", "finals", "FINAL"), settings)
-    check_counts(server, rows[:2], "finals")
+    server.ksql(counts("sales", "waiting", "FINAL", size), EARLIEST)
+    server.ksql(counts("sales", "finals", "FINAL", size), settings)
+    check_counts(server, rows[:2], "finals", size=size)
     assert server.pull("SELECT * FROM waiting;") == []
 
     server.kill()
     server.start()
-    more = [{"id": 1, "shop": 1, "ms": start + ms} for ms in [9_900, 19_000, 20_500]]
+    more = [{"id": 1, "shop": 1, "ms": start + size + ms} for ms in [-100, size - 1000, size + 500]]
     server.insert("sales", more)
-    check_counts(server, [*rows, more[1]], "finals", ended_by=start + 21_000)
+    check_counts(server, [*rows, more[1]], "finals", size=size)
     assert rejected(server) == [["sales", "the record is late: its window has closed"]]
     server.ksql("""
         CREATE STREAM written (shop INT KEY, n BIGINT) WITH (KAFKA_TOPIC = 'FINALS',
-          VALUE_FORMAT = 'JSON', WINDOW_TYPE = 'TUMBLING', WINDOW_SIZE = '10 SECONDS');
+          VALUE_FORMAT = 'JSON', WINDOW_TYPE = 'TUMBLING', WINDOW_SIZE = '10 MINUTES');
     """)
     written = server.pull("SELECT WINDOWSTART, n FROM written;")
-    assert written[:2] == [[start, 2], [start + 10_000, 2]]
+    assert written[:2] == [[start, 2], [start + size, 2]]
     assert len({window for window, _ in written}) == len(written)
 
 
@@ -195,13 +196,6 @@ def test_stream_is_not_quiet_while_a_transaction_is_open(service):
     check_counts(server, rows, "finals")
 
 
-def commit(service, group, offsets):
-    config = {"bootstrap.servers": service.broker.address, "group.id": group}
-    with closing(Consumer(config)) as consumer:
-        places = [TopicPartition("sales", *place) for place in offsets.items()]
-        consumer.commit(offsets=places, asynchronous=False)
-
-
 def test_query_starts_from_a_time_or_from_a_groups_offsets(service):
     server, rows = service.add(), sales(10, 1000, an_hour_ago())
     declare(server, "sales")
@@ -214,13 +208,13 @@ def test_query_starts_from_a_time_or_from_a_groups_offsets(service):
         return outcome(server, f"{settings} CREATE STREAM {name} AS SELECT * FROM sales;")
 
     assert "does not exist, or has no offsets in topic 'sales'" in create("copied", group=group)
-    commit(service, group, {0: 4})
+    service.broker.commit_offsets(group, "sales", {0: 4})
     assert "has no offset in topic 'sales', partition 1" in create("copied", group=group)
-    commit(service, group, {1: 99})
+    service.broker.commit_offsets(group, "sales", {1: 99})
     assert "offset 99 of topic 'sales', partition 1" in create("copied", group=group)
     assert "COPIED" not in service.topics()
 
-    commit(service, group, {1: 2})
+    service.broker.commit_offsets(group, "sales", {1: 2})
     assert create("copied", group=group) is None
     assert create("recent", timestamp=rows[7]["ms"]) is None
     eventually_holds(server, "SELECT id FROM copied;", [[5], [7], [8], [9]])

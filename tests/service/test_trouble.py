@@ -1,7 +1,6 @@
 """What stops a query is shown with its cause, nothing is skipped unasked, and there is a way on."""
 
 import json
-import subprocess
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -11,9 +10,9 @@ import pytest
 from confluent_kafka import OFFSET_END, TopicPartition
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource, NewPartitions
 
-from checks import eventually, eventually_holds
+from api import push_queries
+from checks import attempt, eventually, eventually_holds
 from rig.broker import TIMEOUT
-from rig.machine import WASMILL
 from rig.server import EARLIEST, Server
 from service import bystander, cause, explain, hosts, outcome
 
@@ -181,7 +180,7 @@ class Cramped(Server):
     def start(self):
         self.data_dir.mkdir()
         mount = 'mount -t tmpfs -o size=400m none "$0" && exec "$@"'
-        self._command = ["unshare", "-rm", "sh", "-c", mount, self.data_dir, *self._command]
+        self.command = ["unshare", "-rm", "sh", "-c", mount, self.data_dir, *self.command]
         super().start()
         self.ballast = Path(f"/proc/{self.process.pid}/root{self.data_dir}/ballast")
 
@@ -212,8 +211,8 @@ def test_a_full_disk(service):
 
 def test_two_servers_cannot_share_a_data_folder(tmp_path):
     with Server(tmp_path, None) as server:
-        command = [WASMILL, "serve", "--listen", "127.0.0.1:0", "--data-dir", server.data_dir]
-        second = subprocess.run(command, capture_output=True, text=True, timeout=60, check=False)
+        options = ["--listen", "127.0.0.1:0", "--data-dir", server.data_dir]
+        second = attempt("serve", *options, timeout=60)
     assert second.returncode == 1
     assert "another wasmill is using this data folder" in second.stderr
 
@@ -227,6 +226,6 @@ def test_a_client_that_takes_no_rows_is_cut_off_with_a_message(tmp_path):
         with client.stream("POST", f"{server.url}/query-stream", json=push) as response:
             # Meanwhile others go on.
             holds(server, range(1000))
-            time.sleep(1)
+            eventually(lambda: push_queries(server), [])
             *_, last = response.iter_lines()
     assert "its client took no rows for 100ms" in json.loads(last)["message"]
