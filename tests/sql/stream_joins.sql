@@ -132,3 +132,41 @@ CREATE STREAM r (k INT KEY, w INT) WITH (KAFKA_TOPIC = 'r', VALUE_FORMAT = 'JSON
 INSERT INTO l (ROWTIME, k, v) VALUES (1000, 1, 1);
 INSERT INTO l (ROWTIME, k, v) VALUES (9000, 2, 2);
 ASSERT ROWS (SELECT v, w FROM l LEFT JOIN r WITHIN 1 SECOND GRACE PERIOD 0 SECONDS ON l.k = r.k EMIT CHANGES) VALUES (1, NULL);
+
+--@test: each side of a chain of inner joins is filtered by its own terms, and the pairs by the rest
+RUN SCRIPT 'setup/parcels.sql';
+CREATE STREAM trips AS
+SELECT a.parcel, a.sent_at AS a_at, b.seen_at AS b_at, c.seen_at AS c_at
+FROM sent a JOIN seen b WITHIN 1 SECOND ON a.parcel = b.parcel AND b.seen_at <> 30 JOIN seen c WITHIN 1 SECOND ON a.parcel = c.parcel
+WHERE a.sent_at IN (1, 2) AND c.seen_at > 20 AND (a.sent_at = 1 OR b.seen_at = 20);
+INSERT INTO sent VALUES (1, 1);
+INSERT INTO sent VALUES (1, 2);
+INSERT INTO sent VALUES (1, 3);
+INSERT INTO seen VALUES (1, 10);
+INSERT INTO seen VALUES (1, 20);
+INSERT INTO seen VALUES (1, 30);
+ASSERT ROWS (SELECT a_at, b_at, c_at FROM trips ORDER BY a_at, b_at) VALUES (1, 10, 30), (1, 20, 30), (2, 20, 30);
+
+--@test: a filter on the side that can be missing sees the outer join's result
+RUN SCRIPT 'setup/parcels.sql';
+CREATE STREAM lost AS SELECT a.parcel, sent_at FROM sent a LEFT JOIN seen b WITHIN 1 SECOND ON a.parcel = b.parcel WHERE seen_at IS NULL;
+INSERT INTO seen VALUES (1, 1000);
+INSERT INTO sent VALUES (1, 1001);
+INSERT INTO sent VALUES (2, 1002);
+ASSERT ROWS (SELECT * FROM lost) VALUES (2, 1002);
+
+--@test: a term that can fail is not tried on a row with no partner
+RUN SCRIPT 'setup/parcels.sql';
+CREATE STREAM trips AS SELECT a.parcel, sent_at FROM sent a JOIN seen b WITHIN 1 SECOND ON a.parcel = b.parcel WHERE 10 / sent_at > 1;
+INSERT INTO sent VALUES (1, 0);
+ASSERT NO ROWS (SELECT * FROM KSQL_PROCESSING_LOG);
+
+--@test: after a new filter, a join has only the rows that passed the old one, and gives only those that pass the new
+RUN SCRIPT 'setup/parcels.sql';
+CREATE STREAM trips AS SELECT a.parcel, sent_at FROM sent a JOIN seen b WITHIN 1 SECOND ON a.parcel = b.parcel WHERE sent_at > 1;
+INSERT INTO sent VALUES (1, 1);
+INSERT INTO sent VALUES (1, 2);
+INSERT INTO sent VALUES (1, 3);
+CREATE OR REPLACE STREAM trips AS SELECT a.parcel, sent_at FROM sent a JOIN seen b WITHIN 1 SECOND ON a.parcel = b.parcel WHERE sent_at < 3;
+INSERT INTO seen VALUES (1, 4);
+ASSERT ROWS (SELECT * FROM trips) VALUES (1, 2);

@@ -75,7 +75,7 @@ impl Planner<'_> {
         let node = Node { op, kind, key: (first_key..types.len()).collect(), types };
         let node = match (rest, join.kind) {
             (None, _) => node,
-            (Some(rest), JoinKind::Inner) => node.then(|input| Op::Filter(input, rest)),
+            (Some(rest), JoinKind::Inner) => node.filtered(rest),
             (Some(rest), JoinKind::Left) => unpair(node, rest, width..first_key),
             (Some(rest), JoinKind::Right) => unpair(node, rest, 0..width),
             (Some(_), JoinKind::Full) => {

@@ -11,6 +11,7 @@ mod event_time;
 mod expiry;
 mod explain;
 pub mod expr;
+mod filter;
 mod formats;
 mod from;
 mod insert;

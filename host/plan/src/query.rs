@@ -11,7 +11,7 @@ use crate::outputs::Outputs;
 use crate::rows::{KeyColumn, Rows};
 use crate::select::Selected;
 use crate::ungrouped::Exploding;
-use crate::{Input, Op, Planner, SortKey};
+use crate::{Input, Planner, SortKey};
 
 /// How many operations of a query may keep state. Each has up to five of a store's 256 spaces.
 const MAX_STATEFUL: usize = 50;
@@ -114,7 +114,7 @@ impl Planner<'_> {
         let (mut rows, columns) = self.from(query, place, inputs)?;
         if let Some(filter) = &query.filter {
             let predicate = self.binder().predicate(filter, &mut &columns)?;
-            rows.node = rows.node.then(|input| Op::Filter(input, predicate));
+            rows.node = rows.node.filtered(predicate);
         }
 
         let (mut stage, rekeyed): (Box<dyn Stage>, _) = if is_grouped {
@@ -147,7 +147,7 @@ impl Planner<'_> {
         }
         let Outputs { selected, qualify, order } = outputs;
         if let Some(predicate) = qualify {
-            rows.node = rows.node.then(|input| Op::Filter(input, predicate));
+            rows.node = rows.node.filtered(predicate);
         }
         Ok(Selection { rows, selected, order, times })
     }
