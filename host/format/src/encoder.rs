@@ -9,6 +9,10 @@ use crate::fault::{Fault, Result};
 use crate::scalar::Dialect;
 use crate::{Encoding, Half, delimited, framed, json, kafka, window};
 
+/// The first records of a batch tell how much room the rest will take, within a limit.
+const SAMPLE_ROWS: usize = 32;
+const MOST_RESERVED: usize = 16 << 20;
+
 /// Encodes the rows of one stream or table.
 #[derive(Debug)]
 pub struct Encoder {
@@ -49,8 +53,12 @@ impl Encoder {
         out: &mut Records,
     ) -> Vec<RowError> {
         let views = ColumnView::all(&batch.columns);
-        let mut errors = Vec::new();
+        let (mut errors, before) = (Vec::new(), out.as_bytes().len());
         for (row, stamp) in batch.stamps.iter().enumerate() {
+            if row == SAMPLE_ROWS {
+                let each = (out.as_bytes().len() - before) / SAMPLE_ROWS;
+                out.reserve((each * batch.len() * 9 / 8).min(MOST_RESERVED));
+            }
             match self.record(&views, row, stamp) {
                 Ok(record) => out.push(Record { headers: headers(stamp), ..record }),
                 Err(fault) => errors.push(RowError { row, cause: fault.to_string() }),

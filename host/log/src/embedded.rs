@@ -141,6 +141,11 @@ impl Embedded {
     }
 }
 
+/// How many bytes of a write these batches take, with their keys.
+fn room<'a>(batches: impl IntoIterator<Item = &'a Records>) -> usize {
+    batches.into_iter().map(|batch| batch.as_bytes().len() + 32).sum()
+}
+
 /// Adds batches to topics whose locks are held, in one durable write with `writes`.
 fn write<'a>(
     additions: impl IntoIterator<Item = (&'a Entry, Vec<Records>)>,
@@ -259,7 +264,8 @@ impl Log for Embedded {
         let outcome = outcome.get_or_init(|| {
             let _appending = topic.appending.lock();
             let Group { batches, .. } = std::mem::take(&mut *topic.waiting.lock());
-            Ok(write([(&*topic, batches)], self.database.writes())?)
+            let writes = self.database.writes_of(0, room(&batches));
+            Ok(write([(&*topic, batches)], writes)?)
         });
         Ok(outcome.clone()?)
     }
@@ -336,8 +342,7 @@ impl Writer for EmbeddedWriter {
     }
 
     fn commit(&mut self, store: &mut Store) -> Result<(), Error> {
-        let mut writes = self.log.database.writes();
-        store.write_to(&mut writes);
+        let writes = store.writes(room(self.sent.values().flatten()));
         self.log.commit(std::mem::take(&mut self.sent), writes)?;
         store.committed();
         Ok(())

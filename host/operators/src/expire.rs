@@ -12,11 +12,13 @@ use std::sync::Arc;
 use arrow_array::Int64Array;
 use wasmill_plan::{Node, SourceKind};
 use wasmill_state::{Slot, Space, Store, Timers};
-use wasmill_types::row::{self, decode_i64};
+use wasmill_types::row::decode_i64;
 use wasmill_types::{Batch, ColumnBuilder, Origin, RowKind, SqlType, Stamp};
 
 use crate::operator::Builder;
-use crate::{CLOSED_PER_STEP, Error, Operator, Step, decode_numbers, encode_numbers, encode_rows};
+use crate::{
+    CLOSED_PER_STEP, Error, Operator, Step, decode_key, decode_numbers, encode_numbers, encode_rows,
+};
 
 /// How many keys one step ends at most. The step's rows still meet the others.
 const ENDED_PER_STEP: usize = 16 * CLOSED_PER_STEP;
@@ -97,12 +99,8 @@ impl Expire {
     fn begin(&mut self, now: i64, until: i64, store: &mut Store) -> Result<Pass, Error> {
         let horizon = self.horizon(until);
         let timers = self.timers.due(store, horizon, ENDED_PER_STEP)?;
-        let keys =
-            Vec::from_iter(timers.iter().map(|&timer| Timers::payload(store, timer).to_vec()));
         let mut due = BinaryHeap::new();
-        for (slot, timer) in
-            store.load(self.lives, keys.iter().map(Vec::as_slice))?.into_iter().zip(timers)
-        {
+        for (slot, timer) in Timers::load(store, self.lives, &timers)?.into_iter().zip(timers) {
             due.push(Reverse((decode_i64(&mut store.key(timer))?, slot)));
             store.delete(timer);
         }
@@ -137,10 +135,7 @@ impl Expire {
                 self.arm(last, slot, pass, store)?;
                 continue;
             }
-            let mut key = store.key(slot);
-            self.key
-                .iter()
-                .try_for_each(|&at| row::decode(&mut key, &mut pass.columns[at..=at]))?;
+            decode_key(store.key(slot), &self.key, &mut pass.columns)?;
             for (at, column) in pass.columns.iter_mut().enumerate() {
                 match self.kind {
                     _ if self.key.contains(&at) => {}

@@ -1,14 +1,14 @@
 //! Turns the outputs of table functions into rows.
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ListArray, UInt32Array};
+use arrow_array::{ListArray, UInt32Array};
 use arrow_select::take::take;
 use wasmill_plan::Application;
 use wasmill_sandbox::{Sandbox, TableInstance};
-use wasmill_types::{Batch, ColumnView};
+use wasmill_types::Batch;
 
 use crate::computed::Computed;
-use crate::{Error, Operator, Step};
+use crate::{Error, Operator, Step, items_of};
 
 pub(crate) struct Explode {
     input: Box<dyn Operator>,
@@ -43,17 +43,14 @@ impl Operator for Explode {
 
         // Several functions go side by side, and the shorter ones are padded with NULL.
         let lists: Vec<&ListArray> = outputs.iter().map(|output| output.as_list()).collect();
-        let items = |list: &ListArray, row| match list.is_null(row) {
-            true => 0..0,
-            false => ColumnView::items(list.value_offsets(), row),
-        };
-        let longest = |row| lists.iter().map(|list| items(list, row).len()).max().unwrap_or(0);
+        let longest = |row| lists.iter().map(|list| items_of(list, row).len()).max().unwrap_or(0);
         let places: Vec<_> =
             (0..batch.len()).flat_map(|row| (0..longest(row)).map(move |nth| (row, nth))).collect();
 
         let mut exploded = batch.take(places.iter().map(|&(row, _)| row as u32).collect())?;
         for list in &lists {
-            let item = |&(row, nth): &(usize, usize)| items(list, row).nth(nth).map(|at| at as u32);
+            let item =
+                |&(row, nth): &(usize, usize)| items_of(list, row).nth(nth).map(|at| at as u32);
             let picked: UInt32Array = places.iter().map(item).collect();
             exploded.columns.push(take(list.values(), &picked, None)?);
         }

@@ -22,13 +22,16 @@ mod source;
 mod stateless;
 mod undo;
 
+use std::ops::Range;
+
+use arrow_array::{Array, ListArray};
 pub use lookup::{Page, Ranges};
 pub use operator::{Operator, PROGRESS, RESULTS, Rejection, Stage, Step, build};
 pub use results::tombstones;
 pub use source::{Source, narrow};
 use wasmill_state::{Space, Store, after};
-use wasmill_types::row::{Packed, fixed};
-use wasmill_types::{ArrayRef, Batch, ColumnView, Damaged, Origin};
+use wasmill_types::row::{self, Packed, fixed};
+use wasmill_types::{ArrayRef, Batch, ColumnBuilder, ColumnView, Damaged, Origin};
 
 /// How many windows or join rows one step closes, so that a jump in time takes bounded memory.
 const CLOSED_PER_STEP: usize = 16_384;
@@ -56,6 +59,16 @@ pub enum Error {
 /// The columns at these positions of every row, encoded.
 fn encode_rows(batch: &Batch, columns: &[usize]) -> Packed {
     Packed::rows(&ColumnView::all(columns.iter().map(|&at| &batch.columns[at])), batch.len())
+}
+
+/// Adds a key that [`encode_rows`] made to the columns at those positions.
+fn decode_key(mut key: &[u8], at: &[usize], columns: &mut [ColumnBuilder]) -> Result<(), Damaged> {
+    at.iter().try_for_each(|&at| row::decode(&mut key, &mut columns[at..=at]))
+}
+
+/// The positions of a list's items, of which NULL has none.
+fn items_of(lists: &ListArray, row: usize) -> Range<usize> {
+    if lists.is_null(row) { 0..0 } else { ColumnView::items(lists.value_offsets(), row) }
 }
 
 /// A few numbers as a stored value.

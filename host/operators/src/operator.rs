@@ -115,7 +115,7 @@ pub const PROGRESS: Space = Space(0);
 pub const RESULTS: Space = Space(1);
 pub(crate) const RESULT_TIMERS: Space = Space(2);
 
-/// This space and all later ones hold the state of joins and aggregates.
+/// This space and all later ones hold the state of the operators that remember.
 const FIRST_OPERATOR_SPACE: Space = Space(3);
 
 /// The operator that gives a plan's result, with all those below it.

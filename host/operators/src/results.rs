@@ -8,7 +8,7 @@ use wasmill_types::row::{self, decode_i64, encode_i64};
 use wasmill_types::{Batch, ColumnBuilder, ColumnView, Damaged, Origin, RowKind, Stamp};
 
 use crate::operator::{RESULT_TIMERS, RESULTS};
-use crate::{CLOSED_PER_STEP, Error, Operator, Step, encode_rows};
+use crate::{CLOSED_PER_STEP, Error, Operator, Step, decode_key, encode_rows};
 
 pub(crate) fn value_columns(width: usize, key: &[usize]) -> Vec<usize> {
     (0..width).filter(|at| !key.contains(at)).collect()
@@ -62,9 +62,7 @@ impl Materialize {
     fn expire(&mut self, kept_for: i64, step: &mut Step) -> Result<(), Error> {
         let ended = step.watermark.saturating_sub(kept_for).saturating_sub(1);
         let timers = self.timers.due(step.store, ended, CLOSED_PER_STEP)?;
-        let keys: Vec<_> =
-            timers.iter().map(|&timer| Timers::payload(step.store, timer).to_vec()).collect();
-        let rows = step.store.load(RESULTS, keys.iter().map(Vec::as_slice))?;
+        let rows = Timers::load(step.store, RESULTS, &timers)?;
         rows.into_iter().chain(timers).for_each(|slot| step.store.delete(slot));
         step.unfinished |= self.timers.is_due(ended);
         Ok(())
@@ -92,10 +90,7 @@ pub fn tombstones(root: &Node, keys: &[Vec<u8>], store: &mut Store) -> Result<Ba
         let time = decode_i64(&mut store.get(slot).ok_or(Damaged)?)?;
         let (origin, kind) = (Origin::UNKNOWN, RowKind::Tombstone);
         stamps.push(Stamp { time, origin, kind, ..Stamp::default() });
-        let mut key = key.as_slice();
-        for &at in &root.key {
-            row::decode(&mut key, &mut builders[at..=at])?;
-        }
+        decode_key(key, &root.key, &mut builders)?;
         values.iter().for_each(|&at| builders[at].push_null());
     }
     Ok(Batch { columns: ColumnBuilder::finish_all(&mut builders), stamps })

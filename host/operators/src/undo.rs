@@ -16,18 +16,12 @@ impl Undo {
         let old = store.get(slot);
         self.changed.push((slot, old.is_some()));
         self.values.push(old.unwrap_or_default());
-        match value {
-            Some(value) => store.set(slot, value),
-            None => store.delete(slot),
-        }
+        store.put(slot, value);
     }
 
     pub(crate) fn take_back(self, store: &mut Store) {
         for (at, &(slot, had_value)) in self.changed.iter().enumerate().rev() {
-            match had_value {
-                true => store.set(slot, self.values.get(at)),
-                false => store.delete(slot),
-            }
+            store.put(slot, had_value.then(|| self.values.get(at)));
         }
     }
 }

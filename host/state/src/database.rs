@@ -175,7 +175,16 @@ impl Database {
 
     /// Starts a set of writes that take effect together.
     pub fn writes(&self) -> Writes<'_> {
-        Writes { database: self, batch: WriteBatch::default() }
+        self.writes_of(0, 0)
+    }
+
+    /// The same, with room for a number of `keys` that have this many `bytes` with their values.
+    pub fn writes_of(&self, keys: usize, bytes: usize) -> Writes<'_> {
+        /// An owner, and what RocksDB puts around a key and a value.
+        const FRAMING: usize = 20;
+        // The keys to spare are for those who add their own, as growing would copy everything.
+        let batch = WriteBatch::with_capacity_bytes(bytes + (keys + 32) * FRAMING);
+        Writes { database: self, batch }
     }
 }
 

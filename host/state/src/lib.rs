@@ -36,7 +36,8 @@ pub enum Error {
     Damaged(#[from] wasmill_types::Damaged),
 }
 
-/// The first key after all those that start with `prefix`, which is not all `0xff` bytes.
+/// The first key after all those that start with `prefix`. If there is none it is empty, which
+/// to a scan is no bound.
 pub fn after(prefix: &[u8]) -> Vec<u8> {
     let mut next = prefix.to_vec();
     while let Some(last) = next.pop() {

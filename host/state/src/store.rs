@@ -183,6 +183,15 @@ impl Store {
         });
     }
 
+    /// Replaces the slot's value, or with none, deletes its key.
+    #[inline]
+    pub fn put(&mut self, slot: Slot, value: Option<&[u8]>) {
+        match value {
+            Some(bytes) => self.set(slot, bytes),
+            None => self.delete(slot),
+        }
+    }
+
     /// Changes the slot's value in place. A key with no value starts from no bytes.
     #[inline]
     pub fn update(&mut self, slot: Slot, change: impl FnOnce(&mut Vec<u8>)) {
@@ -285,25 +294,27 @@ impl Store {
         })
     }
 
-    /// Adds the changes to `writes`. Once those are applied, call [`committed`](Self::committed).
-    pub fn write_to(&self, writes: &mut Writes) {
+    /// The changes as writes, with room for `more` bytes. Once they are applied, call
+    /// [`committed`](Self::committed).
+    pub fn writes(&self, more: usize) -> Writes<'_> {
+        let mut writes = self.database.writes_of(self.touched(), self.touched_bytes() + more);
         let mut key = self.owner.key(&[]);
         let prefix = key.len();
         // RocksDB takes keys several times as fast in order.
-        let mut changes = Vec::from_iter(self.changes().map(|change| (head(change.key), change)));
+        let mut changes = Vec::with_capacity(self.touched());
+        changes.extend(self.changes().map(|change| (head(change.key), change)));
         changes.sort_unstable_by_key(|&(head, Change { key, .. })| (head, key));
         for (_, change) in changes {
             key.truncate(prefix);
             key.extend_from_slice(change.key);
             writes.set(Family::State, &key, change.value);
         }
+        writes
     }
 
     /// Commits the changes to the database alone, for state that no log has to agree with.
     pub fn commit_locally(&mut self) -> Result<(), Error> {
-        let mut writes = self.database.writes();
-        self.write_to(&mut writes);
-        writes.apply()?;
+        self.writes(0).apply()?;
         self.committed();
         Ok(())
     }

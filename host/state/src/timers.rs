@@ -59,6 +59,12 @@ impl Timers {
         &store.key(timer)[size_of::<i64>()..]
     }
 
+    /// Brings into memory the keys of `space` that are the payloads of these timers.
+    pub fn load(store: &mut Store, space: Space, timers: &[Slot]) -> Result<Vec<Slot>, Error> {
+        let keys = Vec::from_iter(timers.iter().map(|&it| Self::payload(store, it).to_vec()));
+        store.load(space, keys.iter().map(Vec::as_slice))
+    }
+
     /// Whether a key may be due at `now`.
     pub fn is_due(&self, now: i64) -> bool {
         self.next_time.is_some_and(|next| next <= now)

@@ -58,6 +58,11 @@ impl Stamp {
         if self.is_mixed { watermark } else { self.partition_time.max(watermark) }
     }
 
+    /// What puts rows in order. A key expires before the row that shows that its time is up.
+    pub fn turn(&self) -> (u64, bool) {
+        (self.sequence, self.has_value())
+    }
+
     /// Whether the row has a value.
     pub fn has_value(&self) -> bool {
         self.kind == RowKind::Value

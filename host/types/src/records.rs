@@ -89,6 +89,11 @@ impl Records {
         Self { bytes: Vec::with_capacity(bytes), len: 0 }
     }
 
+    /// Makes room for this many more bytes of records.
+    pub fn reserve(&mut self, bytes: usize) {
+        self.bytes.reserve(bytes);
+    }
+
     /// Adds a copy of `record`.
     #[inline]
     pub fn push(&mut self, record: Record) {
@@ -138,15 +143,24 @@ impl Records {
 
     /// Adds records that were packed by [`as_bytes`](Self::as_bytes).
     pub fn extend_from_bytes(&mut self, bytes: &[u8]) -> Result<(), Damaged> {
-        let (mut rest, mut count) = (bytes, 0);
-        while !rest.is_empty() {
-            read(&mut rest)?;
-            count += 1;
-        }
+        self.len += count(bytes)?;
         self.bytes.extend_from_slice(bytes);
-        self.len += count;
         Ok(())
     }
+
+    /// The records that [`as_bytes`](Self::as_bytes) gave these bytes for.
+    pub fn from_bytes(bytes: Vec<u8>) -> Result<Self, Damaged> {
+        Ok(Self { len: count(&bytes)?, bytes })
+    }
+}
+
+fn count(mut packed: &[u8]) -> Result<usize, Damaged> {
+    let mut count = 0;
+    while !packed.is_empty() {
+        read(&mut packed)?;
+        count += 1;
+    }
+    Ok(count)
 }
 
 impl<'a> FromIterator<Record<'a>> for Records {

@@ -9,6 +9,7 @@
 use std::cmp::Reverse;
 use std::collections::binary_heap::PeekMut;
 use std::collections::{BTreeMap, BinaryHeap};
+use std::ops::Range;
 use std::sync::Arc;
 use std::task::Waker;
 use std::time::{Duration, Instant};
@@ -31,6 +32,9 @@ use crate::{Error, Services};
 
 /// How often a task checks that its topics are as they were.
 const TOPIC_CHECK: Duration = Duration::from_secs(10);
+
+/// A lane, and some of its rows that follow each other.
+type Run = (usize, Range<usize>);
 
 pub(crate) struct Inputs {
     services: Arc<Services>,
@@ -242,9 +246,9 @@ impl Inputs {
         }
     }
 
-    /// Takes as many rows as can go, up to `limit`, and gives the lane and position of each, in order.
-    fn merge(&mut self, limit: usize) -> Vec<(usize, usize)> {
-        let (mut order, mut heads, mut some_empty) = (Vec::new(), BinaryHeap::new(), false);
+    /// Takes as many rows as can go, up to `limit`, and gives them in order.
+    fn merge(&mut self, limit: usize) -> Vec<Run> {
+        let (mut order, mut heads, mut some_empty) = (Vec::<Run>::new(), BinaryHeap::new(), false);
         for (at, lane) in self.lanes.iter().enumerate() {
             match lane.head() {
                 // On a tie a table's row goes first, so that the stream's row of that time finds it.
@@ -256,7 +260,7 @@ impl Inputs {
                 None => return order,
             }
         }
-        while order.len() < limit {
+        for _ in 0..limit {
             let Some(mut first) = heads.peek_mut() else { break };
             let at = first.0.2;
             let lane = &mut self.lanes[at];
@@ -269,7 +273,10 @@ impl Inputs {
             if !lane.headers.is_empty() {
                 self.headers.add(self.sequence, lane.headers.get(lane.taken));
             }
-            order.push((at, lane.taken));
+            match order.last_mut() {
+                Some((last, rows)) if *last == at => rows.end += 1,
+                _ => order.push((at, lane.taken..lane.taken + 1)),
+            }
             lane.taken += 1;
             match lane.head().map(|head| head.time) {
                 Some(time) => first.0.0 = time,
@@ -284,27 +291,29 @@ impl Inputs {
     }
 
     /// The rows of `order`, as one batch for each input.
-    fn gather(&self, order: &[(usize, usize)]) -> Result<Vec<Batch>, Error> {
+    fn gather(&self, order: &[Run]) -> Result<Vec<Batch>, Error> {
         let mut picked = vec![(Vec::new(), Vec::new()); self.sources.len()];
         let mut numbers = vec![usize::MAX; self.lanes.len()];
-        for &(at, row) in order {
+        for (at, rows) in order.iter().cloned() {
             let lane = &self.lanes[at];
-            let (batches, rows) = &mut picked[lane.input];
+            let (batches, runs) = &mut picked[lane.input];
             if numbers[at] == usize::MAX {
                 numbers[at] = batches.len();
                 batches.push(&lane.rows);
             }
-            rows.push((numbers[at], row));
+            runs.push((numbers[at], rows));
         }
-        let batch = |(batches, rows): (Vec<&Batch>, Vec<(usize, usize)>)| match batches[..] {
-            [only] => Ok(only.slice(rows[0].1, rows.len())),
-            _ => Batch::interleave(&batches, &rows),
+        let batch = |(batches, runs): (Vec<&Batch>, Vec<Run>)| {
+            let len = runs.iter().map(|(_, rows)| rows.len()).sum();
+            if let [only] = batches[..] {
+                return Ok(only.slice(runs[0].1.start, len));
+            }
+            let mut rows = Vec::with_capacity(len);
+            runs.into_iter().for_each(|(batch, run)| rows.extend(run.map(|row| (batch, row))));
+            Batch::interleave(&batches, &rows)
         };
-        Ok(picked
-            .into_iter()
-            .map(batch)
-            .collect::<Result<_, _>>()
-            .map_err(wasmill_operators::Error::from)?)
+        let batches = picked.into_iter().map(batch).collect::<Result<_, _>>();
+        Ok(batches.map_err(wasmill_operators::Error::from)?)
     }
 
     /// Works on the fence that a waiting row needs, and says whether one has just been passed.

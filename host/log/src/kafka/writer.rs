@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rdkafka::producer::Producer;
-use wasmill_state::{Database, Owner, Store};
+use wasmill_state::{Owner, Store};
 use wasmill_types::Records;
 
 use super::restore::{self, Restore};
@@ -20,7 +20,6 @@ pub(super) struct KafkaWriter {
     record_limit: usize,
     /// What is left to read of the changelog, if anything is.
     restore: Option<Restore>,
-    database: Arc<Database>,
     owner: Owner,
     changelog: Arc<Receipt>,
     outputs: Vec<Arc<Receipt>>,
@@ -54,7 +53,6 @@ impl KafkaWriter {
             record_limit: limit.saturating_sub(RECORD_OVERHEAD),
             // Now that nobody else can commit, the changelog's end is past the last commit for good.
             restore: Restore::start(kafka, identity)?,
-            database: kafka.database.clone(),
             owner: identity.owner,
             changelog: Receipt::placed(changelog, Placement::Fixed(*number), 1),
             outputs,
@@ -100,8 +98,7 @@ impl Writer for KafkaWriter {
         let Self { sender, changelog, .. } = self;
         let sent = changelog::write(store.changes(), |record| sender.send(record, changelog));
         // This takes a while, in which the broker can work.
-        let mut writes = self.database.writes();
-        store.write_to(&mut writes);
+        let mut writes = store.writes(0);
         sender.flush(self.outputs.iter().chain([&*changelog]));
         self.outputs.iter().try_for_each(|output| output.wait().map(drop))?;
         sent?;

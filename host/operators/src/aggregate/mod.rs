@@ -76,7 +76,7 @@ type Bounds = [i64; 2];
 
 /// A way to assign rows to states.
 trait Grouping: Send {
-    /// The moves of these rows. Nothing is changed, since a move may yet fail.
+    /// The moves of these rows. No state is changed, since a move may yet fail.
     fn plan(&mut self, rows: &Rows, range: Range<usize>, store: &mut Store)
     -> Result<Moves, Error>;
 

@@ -126,10 +126,7 @@ impl Grouping for Retracting {
 
     fn confirm(&mut self, store: &mut Store) -> Result<(), Error> {
         for (slot, latest) in self.latest.drain() {
-            match latest {
-                Some(at) => store.set(slot, self.planned.get(at)),
-                None => store.delete(slot),
-            }
+            store.put(slot, latest.map(|at| self.planned.get(at)));
         }
         for (slot, number) in self.numbers.drain() {
             store.update(slot, |stored| encode_i64(number, stored));

@@ -96,13 +96,11 @@ impl Versions {
             return Ok(Batch::default());
         }
         let rows = self.held.take()?;
-        // A group expires before the row that starts it anew.
-        let turn = |stamp: &Stamp| (stamp.sequence, stamp.has_value());
-        if rows.stamps.is_sorted_by_key(turn) {
+        if rows.stamps.is_sorted_by_key(Stamp::turn) {
             return Ok(rows);
         }
         let mut order = Vec::from_iter(0..rows.len() as u32);
-        order.sort_by_key(|&row| turn(&rows.stamps[row as usize]));
+        order.sort_by_key(|&row| rows.stamps[row as usize].turn());
         Ok(rows.take(order)?)
     }
 }

@@ -13,6 +13,7 @@ use super::container::map_column;
 use super::datum::{Datum, Patchwork, pick};
 use super::frame::{Faults, Frame};
 use super::node::Node;
+use crate::items_of;
 
 /// The items of a column of arrays or maps, less those that slicing or a NULL hides.
 struct Items {
@@ -26,10 +27,7 @@ impl Items {
     fn of(list: &mut Node, frame: &Frame, faults: &mut Faults) -> Result<Self> {
         let column = list.column(frame, faults)?;
         let lists = column.as_list::<i32>();
-        let span = |row| match lists.is_valid(row) {
-            true => ColumnView::items(lists.value_offsets(), row),
-            false => 0..0,
-        };
+        let span = |row| items_of(lists, row);
         let offsets = OffsetBuffer::from_lengths((0..frame.rows).map(|row| span(row).len()));
         let mut values = lists.values().clone();
         if offsets[frame.rows] as usize != values.len() {

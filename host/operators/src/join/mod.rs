@@ -145,9 +145,7 @@ fn in_order(sides: &[Arrivals; 2]) -> impl Iterator<Item = (usize, usize, Stamp)
     std::iter::from_fn(move || {
         let head =
             |side: usize| Some((side, next[side], *sides[side].batch.stamps.get(next[side])?));
-        // A table's row expires before the row that shows that its time is up.
-        let turn = |head: &(_, _, Stamp)| (head.2.sequence, head.2.has_value());
-        let first = head(LEFT).into_iter().chain(head(RIGHT)).min_by_key(turn)?;
+        let first = head(LEFT).into_iter().chain(head(RIGHT)).min_by_key(|head| head.2.turn())?;
         next[first.0] += 1;
         Some(first)
     })

@@ -253,10 +253,7 @@ impl Waiting {
                 others.extend_from_slice(&whole[..whole.len() - rows.len()]);
             }
         }
-        match others.is_empty() {
-            true => store.delete(slot),
-            false => store.set(slot, &others),
-        }
+        store.put(slot, (!others.is_empty()).then_some(&others));
         Ok(())
     }
 

@@ -46,21 +46,18 @@ impl Spool {
         mut take: impl FnMut(Records) -> Result<(), Error>,
     ) -> Result<(), Error> {
         self.file.rewind().map_err(|cause| self.failure(cause))?;
-        let mut bytes = Vec::new();
         for _ in 0..std::mem::take(&mut self.batches) {
-            self.read_batch(&mut bytes).map_err(|cause| self.failure(cause))?;
-            let mut records = Records::default();
-            records.extend_from_bytes(&bytes)?;
-            take(records)?;
+            let bytes = self.read_batch().map_err(|cause| self.failure(cause))?;
+            take(Records::from_bytes(bytes)?)?;
         }
         Ok(())
     }
 
-    fn read_batch(&mut self, bytes: &mut Vec<u8>) -> io::Result<()> {
+    fn read_batch(&mut self) -> io::Result<Vec<u8>> {
         let mut len = [0; size_of::<usize>()];
         self.file.read_exact(&mut len)?;
-        bytes.resize(usize::from_ne_bytes(len), 0);
-        self.file.read_exact(bytes)
+        let mut bytes = vec![0; usize::from_ne_bytes(len)];
+        self.file.read_exact(&mut bytes).map(|()| bytes)
     }
 
     fn failure(&self, cause: io::Error) -> Error {
