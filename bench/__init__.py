@@ -1,1 +1,1 @@
-"""Measures wasmill beside Kafka Streams on the sensors window query."""
+"""Measures wasmill, beside Kafka Streams and Flink where they can do the same work."""

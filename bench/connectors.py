@@ -11,8 +11,8 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from bench.workload import WrongResults
-from rig.machine import CACHE, WASMILL
+from bench.workload import WrongResults, scratch
+from rig.machine import WASMILL
 from rig.opensearch import OpenSearch
 from rig.postgres import PASSWORD, READER, Postgres, program
 
@@ -158,9 +158,7 @@ def compare(
 
 def connectors(arguments: argparse.Namespace) -> bool:
     """Prints the connectors' table, and returns whether the target is met."""
-    # The usual temporary folder may be in memory.
-    with TemporaryDirectory(prefix="bench-", dir=CACHE) as name:
-        folder = Path(name)
+    with scratch() as folder:
         with Postgres(folder / "postgres", {"shared_buffers": "512MB"}) as postgres:
             source = compare("source", source_sides(postgres), ROWS, arguments.runs, folder)
         with OpenSearch(folder / "opensearch", jvm=[]) as index:

@@ -107,17 +107,22 @@ class Engines:
         workload: Workload,
     ) -> None:
         """Offsets are committed with the output, so the results are complete when they end."""
-        inner = [t for t in self.broker.topics() if group in t and t.endswith("-repartition")]
-        for topic in workload.topics() + inner:
+
+        def await_end(topic: str, marker: int) -> None:
             ends = self.broker.end_offsets(topic)
-            # A topic that is written in transactions ends with a marker, which is never read.
-            marker = topic in inner
             for _ in attempts(f"{workload.name} to catch up", seconds=600):
                 if process.poll() is not None:
                     raise RuntimeError(f"the engine stopped during {workload.name}")
                 done = self.broker.committed_offsets(group, topic)
                 if all(done.get(partition, 0) >= end - marker for partition, end in ends.items()):
                     break
+
+        for topic in workload.topics():
+            await_end(topic, marker=0)
+        # These exist only by now. They are written in transactions, so each ends with a marker.
+        for topic in self.broker.topics():
+            if group in topic and topic.endswith("-repartition"):
+                await_end(topic, marker=1)
 
 
 ENGINES: dict[str, Callable[[Engines, Workload, str], AbstractContextManager[Job]]] = {

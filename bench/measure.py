@@ -17,6 +17,8 @@ from rig.broker import Broker
 SWEEPS = ["log.retention.check.interval.ms", "log.cleaner.backoff.ms"]
 BROKER = dict.fromkeys(SWEEPS, "86400000") | {"log.segment.delete.delay.ms": "0"}
 
+WARM_UP_RECORDS, MOST_WARM_UPS = 2_000_000, 10
+
 
 class Outcome(NamedTuple):
     """The medians of several runs."""
@@ -53,5 +55,7 @@ def measure(engines: Engines, engine: str, workload: Workload, runs: int) -> Out
 
 def warm_up(engines: Engines, engine: str, workload: Workload) -> None:
     engines.inputs.load(workload, engines.broker)
-    with engines.start(engine, workload) as job:
-        job.finish()
+    jobs = round(WARM_UP_RECORDS / engines.inputs.records(workload))
+    for _ in range(min(max(jobs, 1), MOST_WARM_UPS)):
+        with engines.start(engine, workload) as job:
+            job.finish()

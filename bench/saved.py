@@ -9,11 +9,15 @@ from bench.workload import FOLDER, Size, Workload
 from rig.machine import CACHE, WASMILL
 
 SAVED = CACHE / "measurements"
+METHOD = [
+    *(f"{module}.py" for module in ["engines", "measure", "process", "workload"]),
+    *["examples/inputs/*.sql", "*/sources.sql", "nexmark/events.py", "nexmark/src/*.rs"],
+]
 
 
 def path(engine: str, workload: Workload, size: Size, runs: int) -> Path:
     """Returns a file whose name changes with the engine, its query, the input and the method."""
-    files = [FOLDER / "engines.py", *FOLDER.glob("examples/inputs/*.sql")]
+    files = [file for pattern in METHOD for file in FOLDER.glob(pattern)]
     if engine == "wasmill":
         own = [workload.sql("queries"), WASMILL.stat().st_size, WASMILL.stat().st_mtime]
     else:

@@ -60,20 +60,18 @@ def measure_all(files: dict[tuple[str, str], Path], size: Size, runs: int) -> bo
     right = True
     with fresh_broker() as (broker, folder):
         inputs = Inputs(size, folder)
-        # A JVM for each engine and group, so that no idle one takes time from another.
-        for engine, group in [(engine, group) for engine in ENGINES for group in GROUPS.values()]:
+        for (engine, name), file in files.items():
+            file.unlink(missing_ok=True)
+            # A JVM keeps the memory of its earlier jobs, so each workload gets a new one.
             with ExitStack() as stack:
                 engines = Engines(broker, inputs, stack)
-                for name in [name for name in group if (engine, name) in files]:
-                    if engine != "wasmill" and not engines.jvms:
-                        warm_up(engines, engine, Workload(name))
-                    files[engine, name].unlink(missing_ok=True)
-                    try:
-                        outcome = measure(engines, engine, Workload(name), runs)
-                        saved.write(files[engine, name], outcome)
-                    except WrongResults as wrong:
-                        print(f"error: {wrong}", file=sys.stderr)
-                        right = False
+                if engine != "wasmill":
+                    warm_up(engines, engine, Workload(name))
+                try:
+                    saved.write(file, measure(engines, engine, Workload(name), runs))
+                except WrongResults as wrong:
+                    print(f"error: {wrong}", file=sys.stderr)
+                    right = False
     return right
 
 
