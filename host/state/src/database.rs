@@ -104,9 +104,12 @@ impl Database {
         Ok(self.db.get_cf(self.family(family), key)?)
     }
 
-    /// The values of many keys of [`Family::State`], read together.
-    pub(crate) fn get_many(&self, keys: &[Vec<u8>]) -> Result<Vec<Option<Vec<u8>>>, Error> {
-        let values = self.db.batched_multi_get_cf(self.family(Family::State), keys, false);
+    /// The values of many keys of [`Family::State`], which are in order, read together.
+    pub(crate) fn get_sorted<'a>(
+        &self,
+        keys: impl Iterator<Item = &'a [u8]>,
+    ) -> Result<Vec<Option<Vec<u8>>>, Error> {
+        let values = self.db.batched_multi_get_cf(self.family(Family::State), keys, true);
         values.into_iter().map(|value| Ok(value?.map(|bytes| bytes.to_vec()))).collect()
     }
 

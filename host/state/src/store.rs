@@ -6,6 +6,7 @@ use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 
 use hashbrown::HashTable;
+use wasmill_types::row::Packed;
 
 use crate::ordered::Ordered;
 use crate::{Budget, Database, Error, Family, Owner, Share, Writes, after};
@@ -141,16 +142,30 @@ impl Store {
 
     /// Gives the entries from `first` on their committed values.
     fn read_from(&mut self, first: usize) -> Result<(), Error> {
-        let new = &self.entries[first..];
-        if self.complete || new.is_empty() {
+        if self.complete || first == self.entries.len() {
             return Ok(());
         }
-        let keys: Vec<_> =
-            new.iter().map(|e| self.owner.key(&[&self.keys[e.key.clone()]])).collect();
-        for (at, value) in (first..).zip(self.database.get_many(&keys)?) {
-            self.fill(Slot(at as u32), value);
+        let slots = self.in_order((first..self.entries.len()).map(|at| Slot(at as u32)));
+        let (prefix, mut keys) = (self.owner.key(&[]), Packed::default());
+        for &slot in &slots {
+            keys.push_with(|key| {
+                key.extend_from_slice(&prefix);
+                key.extend_from_slice(self.full_key(slot));
+            });
+        }
+        for (slot, value) in slots.into_iter().zip(self.database.get_sorted(keys.iter())?) {
+            self.fill(slot, value);
         }
         Ok(())
+    }
+
+    /// The slots in the order of their keys, in which RocksDB takes them several times as fast.
+    fn in_order(&self, slots: impl Iterator<Item = Slot>) -> Vec<Slot> {
+        let mut heads = Vec::from_iter(slots.map(|slot| (head(self.full_key(slot)), slot)));
+        heads.sort_unstable_by(|a, b| {
+            a.0.cmp(&b.0).then_with(|| self.full_key(a.1).cmp(self.full_key(b.1)))
+        });
+        heads.into_iter().map(|(_, slot)| slot).collect()
     }
 
     /// Gives a new entry its committed value.
@@ -165,7 +180,13 @@ impl Store {
     /// The slot's key.
     #[inline]
     pub fn key(&self, slot: Slot) -> &[u8] {
-        &self.keys[self.entries[slot.index()].key.clone()][1..]
+        &self.full_key(slot)[1..]
+    }
+
+    /// The same after its space.
+    #[inline]
+    fn full_key(&self, slot: Slot) -> &[u8] {
+        &self.keys[self.entries[slot.index()].key.clone()]
     }
 
     /// The slot's value.
@@ -286,11 +307,16 @@ impl Store {
 
     /// What the next commit must write.
     pub fn changes(&self) -> impl Iterator<Item = Change<'_>> {
-        let entries = self.dirty.iter().map(|slot| &self.entries[slot.index()]);
-        entries.filter(|e| e.value.is_some() || e.committed_len.is_some()).map(|entry| Change {
-            key: &self.keys[entry.key.clone()],
-            value: entry.value.as_deref(),
-            replaced_len: entry.committed_len.unwrap_or(0) as usize,
+        self.dirty.iter().filter_map(|&slot| self.change(slot))
+    }
+
+    /// What became of a dirty key, unless it came and went.
+    fn change(&self, slot: Slot) -> Option<Change<'_>> {
+        let Entry { value, committed_len, .. } = &self.entries[slot.index()];
+        (value.is_some() || committed_len.is_some()).then(|| Change {
+            key: self.full_key(slot),
+            value: value.as_deref(),
+            replaced_len: committed_len.unwrap_or(0) as usize,
         })
     }
 
@@ -300,11 +326,8 @@ impl Store {
         let mut writes = self.database.writes_of(self.touched(), self.touched_bytes() + more);
         let mut key = self.owner.key(&[]);
         let prefix = key.len();
-        // RocksDB takes keys several times as fast in order.
-        let mut changes = Vec::with_capacity(self.touched());
-        changes.extend(self.changes().map(|change| (head(change.key), change)));
-        changes.sort_unstable_by_key(|&(head, Change { key, .. })| (head, key));
-        for (_, change) in changes {
+        let changed = self.dirty.iter().copied().filter(|&slot| self.change(slot).is_some());
+        for change in self.in_order(changed).into_iter().filter_map(|slot| self.change(slot)) {
             key.truncate(prefix);
             key.extend_from_slice(change.key);
             writes.set(Family::State, &key, change.value);
@@ -408,6 +431,13 @@ mod tests {
             let mut committed = model.clone();
 
             for step in 0..3_000_u32 {
+                if step % 50 == 0 {
+                    let keys = Vec::from_iter((0..40).rev().map(key));
+                    let slots = store.load(Space(0), keys.iter().map(Vec::as_slice)).unwrap();
+                    for (slot, key) in slots.into_iter().zip(keys) {
+                        assert_eq!(store.get(slot), model.get(&(Space(0), key)).map(Vec::as_slice));
+                    }
+                }
                 let (space, key) =
                     (Space(random.random_range(0..2)), key(random.random_range(0..40)));
                 let slot = store.load_one(space, &key).unwrap();
