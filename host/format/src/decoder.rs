@@ -181,7 +181,7 @@ impl Part {
     }
 
     /// Adds row number `row` to the part's columns. False if the part is null.
-    #[inline]
+    #[inline(always)]
     fn read(
         &mut self,
         bytes: Option<&[u8]>,
@@ -198,7 +198,7 @@ impl Part {
         Ok(present)
     }
 
-    #[inline]
+    #[inline(always)]
     fn parse(&mut self, bytes: &[u8], columns: &mut [ColumnBuilder], row: usize) -> Result<bool> {
         match &mut self.parser {
             Parser::Absent => Ok(true),

@@ -54,6 +54,7 @@ pub struct Stamp {
 
 impl Stamp {
     /// The time against which the row's lateness is judged, if time had reached `watermark` before it.
+    #[inline]
     pub fn now(&self, watermark: i64) -> i64 {
         if self.is_mixed { watermark } else { self.partition_time.max(watermark) }
     }

@@ -110,6 +110,7 @@ impl Records {
     }
 
     /// The records, in order.
+    #[inline]
     pub fn iter(&self) -> impl Iterator<Item = Record<'_>> {
         let mut rest = self.bytes.as_slice();
         std::iter::from_fn(move || read(&mut rest).ok())
@@ -171,7 +172,7 @@ impl<'a> FromIterator<Record<'a>> for Records {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn read<'a>(bytes: &mut &'a [u8]) -> Result<Record<'a>, Damaged> {
     let offset = i64::from_le_bytes(fixed(bytes)?);
     let timestamp = i64::from_le_bytes(fixed(bytes)?);

@@ -68,8 +68,11 @@ impl Reader {
             (Some(b'"'), SqlType::String) => {
                 cursor.plain_string::<true>().map(|ascii| column.push_utf8(ascii)).is_some()
             }
-            (Some(b'-' | b'0'..=b'9'), _) if self.takes_numbers => {
-                cursor.short_number().is_some_and(|number| push_short(number, ty, column))
+            (Some(b'-' | b'0'..=b'9'), _)
+                if self.takes_numbers
+                    && let Some(number) = cursor.short_number() =>
+            {
+                push_short(number, ty, column)
             }
             _ => false,
         };
