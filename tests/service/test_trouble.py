@@ -209,6 +209,16 @@ def test_a_full_disk(service):
     assert explain(server, "texts")["state"] == "RUNNING"
 
 
+def test_a_flood_of_the_clients_log_does_not_hold_up_the_sharing_of_tasks(service):
+    # A server that is alone would not wait for its group's answer.
+    server, _ = [service.add(properties={"ksql.streams.debug": "all"}) for _ in range(2)]
+    server.ksql(NOTES + COPIES, EARLIEST)
+
+    write(service, [1])
+
+    holds(server, [1])
+
+
 def test_two_servers_cannot_share_a_data_folder(tmp_path):
     with Server(tmp_path, None) as server:
         options = ["--listen", "127.0.0.1:0", "--data-dir", server.data_dir]

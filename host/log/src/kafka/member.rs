@@ -10,7 +10,7 @@ use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext, Rebalance};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::{ClientContext, TopicPartitionList};
 
-use super::{Clients, Kafka, Logger, OrFail, Role};
+use super::{Clients, Kafka, Logger, OrFail, Role, native};
 use crate::{Error, Partition};
 
 /// A member of a group. Dropping it leaves the group.
@@ -49,15 +49,12 @@ impl Member {
             }
             self.subscribed = topics;
         }
-        // A rebalance looks to the caller like an empty queue, so only a poll without one ends this.
-        loop {
-            let event = consumer.poll(Duration::ZERO).map(|event| event.map(drop));
+        for event in native::drain(&consumer) {
             match (event, consumer.context().news.lock().take()) {
                 (Some(Err(error)), _) if ends_membership(&error) => {
                     return Err(error).or_fail(|| self.joining());
                 }
                 (_, Some(News::Assigned)) => self.decided.clone_from(&self.subscribed),
-                (None, None) => break,
                 _ => {}
             }
         }

@@ -281,7 +281,7 @@ impl Log for Kafka {
     fn retire(&self, tasks: &[Identity], group: &str) -> Result<(), Error> {
         // An unfinished transaction would keep readers of its topics waiting until it timed out.
         for task in tasks {
-            Sender::new(&self.clients, Some(&task.name), MAX_RECORD_BYTES)?;
+            Sender::new(&self.clients, Some(task), MAX_RECORD_BYTES)?;
         }
         tasks.first().map(|task| self.delete_topic(&task.changelog.topic)).transpose()?;
         // Kafka forgets an unused group by itself, so this needs no answer.

@@ -9,6 +9,7 @@ use std::time::Duration;
 use rdkafka::ClientContext;
 use rdkafka::bindings as sys;
 use rdkafka::client::Client;
+use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
 
 use super::TIMEOUT;
@@ -34,6 +35,22 @@ pub fn partition_of(key: &[u8], partitions: i32) -> i32 {
 pub(super) fn flush<C: ClientContext>(producer: &Client<C>, timeout: Duration) {
     // SAFETY: the client is live.
     unsafe { sys::rd_kafka_flush(producer.native_ptr(), timeout.as_millis() as i32) };
+}
+
+/// Polls a consumer until its own queue is empty, and gives the record or error of each poll. A
+/// poll that does not wait gives the same after a line of the log as after nothing.
+pub(super) fn drain<C: ConsumerContext>(
+    consumer: &BaseConsumer<C>,
+) -> impl Iterator<Item = Option<KafkaResult<()>>> {
+    // SAFETY: the client is live and has a group, and so a queue. Our reference is destroyed once.
+    let has_more = || unsafe {
+        let queue = sys::rd_kafka_queue_get_consumer(consumer.client().native_ptr());
+        let waiting = sys::rd_kafka_queue_length(queue);
+        sys::rd_kafka_queue_destroy(queue);
+        waiting > 0
+    };
+    let turns = (0..).take_while(move |&turn| turn == 0 || has_more());
+    turns.map(|_| consumer.poll(Duration::ZERO).map(|event| event.map(drop)))
 }
 
 /// Half of the random id that the cluster gave a topic, or 0 if it is too old to give any.

@@ -12,7 +12,7 @@ use wasmill_types::Records;
 
 use super::queue::Queue;
 use super::read_ahead::ReadAhead;
-use super::{Clients, Kafka, Logger, OrFail, Role, partition_list};
+use super::{Clients, Kafka, Logger, OrFail, Role, native, partition_list};
 use crate::{Error, Fetched, Partition, READ_BYTES, READ_RECORDS, Reader};
 
 /// How many messages are taken at a time: few enough to be still in the cache when they are freed.
@@ -147,12 +147,12 @@ impl KafkaReader {
     /// Serves the consumers' own queues, where trouble with a whole client is reported.
     fn check_consumers(&self) -> Result<(), Error> {
         for consumer in &self.consumers {
-            while let Some(event) = consumer.poll(Duration::ZERO) {
+            for event in native::drain(consumer).flatten() {
                 match event {
                     // The client reconnects by itself.
                     Err(KafkaError::MessageConsumption(_)) => {}
                     Err(error) => Err(error).or_fail(|| "read".into())?,
-                    Ok(_) => {
+                    Ok(()) => {
                         Err(KafkaError::Canceled).or_fail(|| "keep partitions apart".into())?
                     }
                 }

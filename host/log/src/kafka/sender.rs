@@ -12,7 +12,7 @@ use rdkafka::{ClientContext, Message};
 use wasmill_types::{Record, Records};
 
 use super::{Clients, Logger, OrFail, Role, TIMEOUT, native};
-use crate::{Error, partition_of};
+use crate::{Error, Identity, partition_of};
 
 /// Kafka's default limit on a record batch.
 pub(super) const MAX_RECORD_BYTES: usize = 1_048_588;
@@ -111,13 +111,14 @@ impl Receipt {
 }
 
 impl Sender {
-    /// With a transactional id, this fences earlier producers of that id and ends their transaction.
+    /// With an identity, this fences its earlier producers and ends their transaction.
     /// Its topics take batches of up to `limit` bytes.
     pub(super) fn new(
         clients: &Clients,
-        transactional_id: Option<&str>,
+        identity: Option<&Identity>,
         limit: usize,
     ) -> Result<Self, Error> {
+        let transactional_id = identity.map(|identity| &*identity.name);
         let (timeout, batch) =
             (TIMEOUT.as_millis().to_string(), limit.min(BATCH_BYTES).to_string());
         let largest = limit.clamp(MAX_RECORD_BYTES, 1_000_000_000).to_string();
@@ -137,7 +138,8 @@ impl Sender {
         ];
         settings.extend(transactional_id.map(|id| ("transactional.id", id)));
         let producer: ThreadedProducer<_> = clients.start(Role::Producer, &settings, Deliveries)?;
-        if transactional_id.is_some() {
+        if let Some(identity) = identity {
+            connect(&producer, &identity.changelog.topic);
             producer.init_transactions(TIMEOUT).or_fail(|| "start transactions".into())?;
         }
         let batch_bytes = clients.number(Role::Producer, &settings, "batch.size");
@@ -197,6 +199,15 @@ impl Sender {
             }
         }
     }
+}
+
+/// Has a producer connect to a broker, by asking about a topic. One that starts transactions with no
+/// connection tries again only after half a second, which is also what a failure here costs.
+fn connect(producer: &ThreadedProducer<Deliveries>, topic: &str) {
+    // The first answer is from a bootstrap server, whose connection is then closed.
+    let ask =
+        |_| producer.client().fetch_metadata(Some(topic), Duration::from_millis(500)).map(drop);
+    let _ = (0..2).try_for_each(ask);
 }
 
 /// What a record counts for in a batch.

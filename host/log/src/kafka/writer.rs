@@ -47,7 +47,7 @@ impl KafkaWriter {
             limit = kafka.setting(topic, "max.message.bytes")?;
         }
         let limit = limit.map_or(MAX_RECORD_BYTES, |bytes| bytes as usize);
-        let sender = Sender::new(&kafka.clients, Some(&identity.name), limit)?;
+        let sender = Sender::new(&kafka.clients, Some(identity), limit)?;
         Ok(Self {
             sender,
             record_limit: limit.saturating_sub(RECORD_OVERHEAD),
