@@ -10,11 +10,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 from bench import embedded, limits, throughput
-from bench.client import floor
 from bench.connectors import connectors
 from bench.console import console
 from bench.figure import report
 from bench.growth import growth
+from bench.kafka_floor import floor
 from bench.latency import latency
 from bench.nexmark import suite
 from bench.workload import WrongResults

@@ -9,6 +9,7 @@ import duckdb
 from bench.nexmark.events import FOLDER, KINDS, QUERIES, generate
 from bench.results import check_file
 from bench.script import run
+from bench.workload import EVENTS_A_SECOND, Workload
 
 
 class Auctions:
@@ -27,15 +28,14 @@ class Auctions:
 
     def measure(self, query: str) -> tuple[float, int]:
         """Runs a query and checks it. Returns its CPU seconds, and how many rows its result has."""
-        seconds = self.run((FOLDER / "queries" / f"{query}.sql").read_text())
-        kind = "TABLE" if "CREATE TABLE" in (self.folder / "script.sql").read_text() else "STREAM"
+        seconds = self.run(Workload(query).sql("queries"))
+        kind = "TABLE" if Workload(query).makes_table() else "STREAM"
         self.run(f"SELECT * FROM {query}; DROP {kind} {query} DELETE TOPIC;")
         return seconds, self.check(query, self.folder / "rows.jsonl")
 
     def check(self, query: str, rows: Path) -> int:
         """Returns the number of `rows`, if they are the query's result."""
-        expected = (FOLDER / "expected" / f"{query}.sql").read_text()
-        return check_file(query, self.database, expected, rows)
+        return check_file(query, self.database, Workload(query).sql("expected"), rows)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,7 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def nexmark(arguments: argparse.Namespace) -> bool:
     """Prints what each query costs. There is no target but to be right."""
     with tempfile.TemporaryDirectory() as folder:
-        auctions = Auctions(Path(folder), arguments.events, rate=10_000)
+        auctions = Auctions(Path(folder), arguments.events, EVENTS_A_SECOND)
         print(f"\n{'Nexmark':<8}{'events/CPU-second':>20}{'rows checked':>16}")
         for query in arguments.query or QUERIES:
             seconds, rows = auctions.measure(query)
