@@ -331,16 +331,19 @@ def test_connectors_fail_over(service, database, index, blow):
     servers[0].ksql(database.source() + sink(index.url, "orders", {"key.ignore": "true"}))
 
     for turn, name in enumerate(["src", "dst"]):
-        eventually(lambda name=name: task(servers[0], name).get("state"), "RUNNING")
-        host = task(servers[0], name)["worker_id"]
-        [victim] = [each for each in servers if each.url == host]
+        # A connector has no server for a moment whenever the group moves it.
+        for _ in attempts(f"{name} to run"):
+            shown = task(servers[0], name)
+            if shown.get("state") == "RUNNING" and shown["worker_id"]:
+                break
+        [victim] = [each for each in servers if each.url == shown["worker_id"]]
         [survivor] = [each for each in servers if each is not victim]
         load(database, turn * 4000, turn * 4000 + 1999)
         victim.process.send_signal(blow)
         load(database, turn * 4000 + 2000, turn * 4000 + 3999)
 
         eventually(lambda: index.count("orders"), turn * 4000 + 4000)
-        assert task(survivor, name)["worker_id"] == survivor.url
+        eventually(lambda on=survivor, name=name: task(on, name).get("worker_id"), survivor.url)
         if blow == signal.SIGSTOP:
             victim.process.send_signal(signal.SIGCONT)
         else:
