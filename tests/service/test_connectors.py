@@ -7,7 +7,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import psycopg
@@ -236,14 +236,14 @@ def test_other_connectors_go_to_kafka_connect(service, tmp_path):
             server, sink(nowhere(), "t", {"wasmill.built.in": "false"}, "c")
         )
         answers += server.ksql("DROP CONNECTOR locked;")
-        assert connect.http.get("/connectors").json() == ["count #1"]
+        eventually(lambda: connect.http.get("/connectors").json(), ["count #1"])
         assert "does not exist" in outcome(server, "DESCRIBE CONNECTOR locked;")
 
         deploy = Deployment(server, tmp_path)
         assert deploy(create("SOURCE", "c", counter))[0] == "+ create connector C"
         assert '"count"' in deploy.refused(create("SOURCE", "c", counter | {"count": None}))
         assert deploy(create("SOURCE", "c", counter | {"count": 4}))[0] == "~ update connector C"
-        assert connect.http.get("/connectors/C/config").json()["count"] == "4"
+        eventually(lambda: connect.http.get("/connectors/C/config").json().get("count"), "4")
 
     [answer] = server.ksql("SHOW CONNECTORS;")
     assert [each["name"] for each in answer["connectors"]] == ["DST"]
@@ -251,40 +251,77 @@ def test_other_connectors_go_to_kafka_connect(service, tmp_path):
     assert "hunter2" not in f"{answers} {server.log.read_text()}"
 
 
-def test_kafka_connect_gets_the_login_and_a_key_as_transforms(tmp_path):
-    requests = []
+@contextmanager
+def scripted_worker(complaints=()):
+    """Yields the URL of a worker with no connectors, and the list of what it is asked to create.
+
+    It first answers each kind of request with `complaints`, which are statuses and messages.
+    """
+    created = []
+    pending = {method: list(complaints) for method in ["GET", "POST"]}
 
     class Worker(BaseHTTPRequestHandler):
         def do_GET(self):
-            self.answer(404, {"message": "no such connector"})
+            if not self.complain():
+                self.answer(404, {"message": "no such connector"})
 
         def do_POST(self):
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            requests.append((self.headers["Authorization"], body["config"]))
-            self.answer(201, body | {"type": "source"})
+            if not self.complain():
+                created.append((self.headers["Authorization"], body["config"]))
+                self.answer(201, body | {"type": "source"})
+
+        def complain(self):
+            if not pending[self.command]:
+                return False
+            status, message = pending[self.command].pop()
+            self.answer(status, {"message": message})
+            return True
 
         def answer(self, status, body):
             self.send_response(status)
             self.end_headers()
             self.wfile.write(json.dumps(body).encode())
 
-    (tmp_path / "login").write_text("username=a\npassword=b\n")
-    options = {"connector.class": SOURCE, "connection.url": "jdbc:mysql://db/shop", "key": "id"}
     with HTTPServer(("127.0.0.1", 0), Worker) as worker:
         threading.Thread(target=worker.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{worker.server_port}", created
+        finally:
+            worker.shutdown()
+
+
+def test_kafka_connect_gets_the_login_and_a_key_as_transforms(tmp_path):
+    (tmp_path / "login").write_text("username=a\npassword=b\n")
+    options = {"connector.class": SOURCE, "connection.url": "jdbc:mysql://db/shop", "key": "id"}
+    with scripted_worker() as (url, created):
         properties = {
-            "ksql.connect.url": f"http://127.0.0.1:{worker.server_port}",
+            "ksql.connect.url": url,
             "ksql.connect.basic.auth.credentials.source": "FILE",
             "ksql.connect.basic.auth.credentials.file": tmp_path / "login",
         }
         with Server(tmp_path / "server", None, properties) as server:
             server.ksql(create("SOURCE", "mysql", options))
-        worker.shutdown()
 
-    [(login, config)] = requests
+    [(login, config)] = created
     assert login == "Basic YTpi"
     assert ("key" in config, config["transforms"]) == (False, "copyKey,extractKey")
     assert config["transforms.copyKey.fields"] == config["transforms.extractKey.field"] == "id"
+
+
+def test_a_statement_waits_for_kafka_connect_to_rebalance(tmp_path):
+    complaints = [
+        (500, "Request cannot be completed because a rebalance is expected"),
+        (409, "Cannot complete request momentarily due to stale configuration"),
+        (409, "Cannot complete request because of a conflicting operation"),
+    ]
+    with (
+        scripted_worker(complaints) as (url, created),
+        Server(tmp_path / "server", None, {"ksql.connect.url": url}) as server,
+    ):
+        server.ksql(create("SOURCE", "c", {"connector.class": "rig.Counter"}))
+
+    assert [config["name"] for _, config in created] == ["C"]
 
 
 @pytest.mark.timeout(1200)

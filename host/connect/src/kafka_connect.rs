@@ -1,7 +1,7 @@
 //! A client of Kafka Connect's REST API. Nothing that it gives back holds a secret.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
@@ -15,6 +15,14 @@ use crate::{Endpoint, postgres};
 
 /// How long a worker may take to answer. A new connector waits for its cluster to rebalance.
 const ANSWER_WAIT: Duration = Duration::from_secs(60);
+
+/// How long a request is sent again while the cluster rebalances, and the pause between two tries.
+const REBALANCE_WAIT: Duration = Duration::from_secs(30);
+const REBALANCE_PAUSE: Duration = Duration::from_millis(100);
+
+/// How a worker's complaint starts if it has done nothing because of a rebalance. The status does
+/// not tell: it is 409, as for a name that is taken, or 500.
+const REBALANCING: [&str; 2] = ["Cannot complete request", "Request cannot be completed"];
 
 type Config = BTreeMap<String, String>;
 
@@ -205,6 +213,8 @@ impl KafkaConnect {
     }
 
     /// None if there is no such thing. An error may quote the options that were `sent`.
+    ///
+    /// Any change to a connector starts a rebalance, so a script's next statement often meets one.
     fn call<T: DeserializeOwned>(
         &self,
         method: Method,
@@ -212,10 +222,20 @@ impl KafkaConnect {
         body: &[u8],
         sent: &Config,
     ) -> Result<Option<T>, ConnectError> {
-        match self.0.ask(method, path, body, interpret) {
-            Ok(answer) => answer.map_err(|cause| ConnectError::Refused(conceal(&cause, sent))),
-            Err(Unanswered { address, cause }) => {
-                Err(ConnectError::Unavailable { address, cause: conceal(&cause, sent) })
+        let deadline = Instant::now() + REBALANCE_WAIT;
+        let interpret = |status, body: &str| match interpret(status, body)? {
+            Err(cause) if is_rebalancing(&cause) && Instant::now() > deadline => Err(cause),
+            answer => Ok(answer),
+        };
+        loop {
+            match self.0.ask(method.clone(), path, body, interpret) {
+                Ok(Ok(answer)) => return Ok(answer),
+                Ok(Err(cause)) if is_rebalancing(&cause) => std::thread::sleep(REBALANCE_PAUSE),
+                Ok(Err(cause)) => return Err(ConnectError::Refused(conceal(&cause, sent))),
+                Err(Unanswered { address, cause }) => {
+                    let cause = conceal(&cause, sent);
+                    return Err(ConnectError::Unavailable { address, cause });
+                }
             }
         }
     }
@@ -231,6 +251,10 @@ fn config_of(name: &str, mut options: Config) -> Config {
 
 fn wrong_url() -> ConnectError {
     ConnectError::Refused("its URL leads to no list of connectors".into())
+}
+
+fn is_rebalancing(complaint: &str) -> bool {
+    REBALANCING.iter().any(|start| complaint.starts_with(start))
 }
 
 fn path_of(name: &str) -> Result<String, ConnectError> {
