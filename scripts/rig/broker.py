@@ -31,6 +31,13 @@ from rig.waiting import attempts
 
 TIMEOUT = 60
 
+UNREADY = [
+    KafkaError.NOT_LEADER_FOR_PARTITION,
+    KafkaError.LEADER_NOT_AVAILABLE,
+    KafkaError.NOT_COORDINATOR,
+    KafkaError.COORDINATOR_NOT_AVAILABLE,
+    KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
+]
 
 T = TypeVar("T")
 
@@ -41,8 +48,7 @@ def once_ready(ask: Callable[[], T]) -> T:
         try:
             return ask()
         except KafkaException as error:
-            unready = [KafkaError.NOT_LEADER_FOR_PARTITION, KafkaError.NOT_COORDINATOR]
-            if error.args[0].code() not in unready:
+            if error.args[0].code() not in UNREADY:
                 raise
     raise AssertionError("attempts() ends by raising")
 

@@ -65,15 +65,27 @@ class Daemon(ABC):
             raise
 
     def kill(self) -> None:
-        """Ends the process and its children with SIGKILL."""
+        """Ends the process and its children with SIGKILL, and waits for all of them."""
         pid = self.process.pid
         # So that it starts no more of them.
         self.process.send_signal(signal.SIGSTOP)
-        for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
+        os.waitid(os.P_PID, pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+        children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+        for child in children:
             with suppress(ProcessLookupError):
                 os.kill(int(child), signal.SIGKILL)
+        # PostgreSQL refuses to start while one is left, as it can be in the middle of a sync.
+        for _ in attempts("the children to end"):
+            if all(map(_has_ended, children)):
+                break
         self.process.kill()
         self.process.wait()
+
+
+def _has_ended(pid: str) -> bool:
+    with suppress(FileNotFoundError, ProcessLookupError):
+        return "State:\tZ" in Path(f"/proc/{pid}/status").read_text()
+    return True
 
 
 class HttpDaemon(Daemon):
