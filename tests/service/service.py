@@ -64,7 +64,8 @@ def service(shared_broker, tmp_path):
     for server in service.servers:
         # pytest shows this only for a test that failed.
         print(server.url, server.log.read_text(), sep="\n")
-    service.delete(*service.topics())
+    if topics := service.topics():
+        service.delete(*topics)
 
 
 def explain(server, query):
@@ -89,8 +90,15 @@ def bystander(servers, query):
 
 def cause(server, query):
     """Waits for a query to stop in ERROR, and returns why it did."""
-    eventually(lambda: explain(server, query)["state"], "ERROR")
-    [error] = explain(server, query)["queryErrors"]
+    shown = {}
+
+    def state():
+        # A second look could find no error, as a task that the group moves starts afresh.
+        shown.update(explain(server, query))
+        return shown["state"]
+
+    eventually(state, "ERROR")
+    [error] = shown["queryErrors"]
     return error["errorMessage"]
 
 

@@ -153,7 +153,7 @@ def test_servers_that_share_an_address_say_so_and_give_no_stale_rows(service):
     eventually_holds(a, "SELECT * FROM pages;", rows(visit(service, 20)))
     service.add(properties={"ksql.advertised.listener": a.url})
     eventually(lambda: "leaves this server" in a.log.read_text(), True)
-    assert "another server has the address" in a.log.read_text()
+    eventually(lambda: "another server has the address" in a.log.read_text(), True)
 
     def is_refused():
         with suppress(Refused):

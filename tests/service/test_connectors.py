@@ -396,7 +396,8 @@ def test_connectors_fail_over(service, database, index, blow):
 def test_a_sink_waits_for_its_topic_and_logs_a_gap(service, index):
     server = service.add()
     server.ksql(sink(index.url, "events"))
-    assert trouble(server, "dst", "topic 'events' does not exist") == "RUNNING"
+    # It misses the topic at once, but counts as running only when the index has answered.
+    eventually(lambda: trouble(server, "dst", "topic 'events' does not exist"), "RUNNING")
     service.broker.create_topic("events", 2)
     service.produce("events", [(key, {}) for key in "abcdef"])
     eventually(lambda: index.count("events"), 6)

@@ -107,7 +107,9 @@ def test_bulk_load_through_partition_by_loses_no_row(service, tasks):
     rows = sales(30_000, 100, an_hour_ago())
     declare(server, "sales")
     rekey = "CREATE STREAM by_shop AS SELECT * FROM sales PARTITION BY shop;"
-    server.ksql(rekey, EARLIEST | {"wasmill.query.tasks": f"{tasks}"})
+    # However slowly the load goes, a partition that is yet to have its turn must not count as idle.
+    patient = EARLIEST | {"wasmill.idle.timeout.ms": "600000"}
+    server.ksql(rekey, patient | {"wasmill.query.tasks": f"{tasks}"})
     server.ksql(counts("by_shop") + counts("by_shop", "finals", "FINAL"), EARLIEST)
     eventually(lambda: all(hosts(server, "by_shop") + hosts(server, "counts")), True)
     for partition in range(3):
@@ -141,8 +143,9 @@ def test_quiet_stream_gives_its_last_window_once(server):
         CREATE STREAM written (shop INT KEY, n BIGINT) WITH (KAFKA_TOPIC = 'FINALS',
           VALUE_FORMAT = 'JSON', WINDOW_TYPE = 'TUMBLING', WINDOW_SIZE = '10 MINUTES');
     """)
-    written = server.pull("SELECT WINDOWSTART, n FROM written;")
-    assert written[:2] == [[start, 2], [start + size, 2]]
+    query = "SELECT WINDOWSTART, n FROM written;"
+    eventually(lambda: server.pull(query)[:2], [[start, 2], [start + size, 2]])
+    written = server.pull(query)
     assert len({window for window, _ in written}) == len(written)
 
 
@@ -168,7 +171,8 @@ def test_quiet_streams_release_a_joins_rows_to_the_next_query(server):
 
 
 def test_stream_is_not_quiet_while_its_writer_is_behind(server):
-    rows = [{"id": 1, "shop": 1, "ms": an_hour_ago() + ms} for ms in [9_998, 9_999]]
+    start = an_hour_ago()
+    rows = [{"id": 1, "shop": 1, "ms": start + ms} for ms in [9_998, 9_999]]
     declare(server, "sales", partitions=1)
     server.insert("sales", rows[:1])
     server.ksql("CREATE STREAM copied AS SELECT * FROM sales;", EARLIEST)

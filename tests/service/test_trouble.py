@@ -102,7 +102,7 @@ def test_an_oversized_record_is_skipped_or_allowed(service, server):
     eventually(lambda: service.broker.setting("COPIES", limit.name), limit.value)
     server.ksql("RESUME copies;")
     holds(server, [0, 2, 3])
-    assert [entry[:2] for entry in server.pull(LOG)] == [["notes", 1]]
+    eventually(lambda: [entry[:2] for entry in server.pull(LOG)], [["notes", 1]])
 
 
 def test_a_row_that_outgrows_its_topic_costs_only_that_row(service):
@@ -118,8 +118,9 @@ def test_a_row_that_outgrows_its_topic_costs_only_that_row(service):
     write(service, [3])
     write(service, [4], key="b")
     eventually_holds(server, "SELECT topic, n FROM books;", [["a", 4], ["b", 1]])
-    assert b"b" in {record.key() for record in service.broker.read("BOOKS")}
-    assert "too large" in server.pull(LOG)[0][2]
+    # A commit shows in a table a moment before it does in the topics.
+    eventually(lambda: b"b" in {record.key() for record in service.broker.read("BOOKS")}, True)
+    eventually(lambda: ["too large" in entry[2] for entry in server.pull(LOG)[:1]], [True])
 
 
 def test_any_server_shows_and_skips_the_record_that_stopped_a_query(service):
@@ -130,7 +131,7 @@ def test_any_server_shows_and_skips_the_record_that_stopped_a_query(service):
     assert "offset 1 of topic 'notes'" in cause(other, "copies")
     other.ksql("RESUME copies SKIP;")
     holds(other, [0, 2])
-    assert [entry[:2] for entry in other.pull(LOG)] == [["notes", 1]]
+    eventually(lambda: [entry[:2] for entry in other.pull(LOG)], [["notes", 1]])
 
 
 def test_a_join_goes_on_waiting_while_its_table_skips_a_record(service):
