@@ -19,10 +19,10 @@ mod test;
 
 use std::io::{ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
 
 use anyhow::Context;
 use clap::{CommandFactory, Parser};
+use libc::{EXIT_FAILURE, EXIT_SUCCESS};
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 use wasmill_engine::{Config, Settings};
@@ -55,10 +55,22 @@ enum Command {
 }
 
 /// The exit status for SQL that ksqlDB accepts and wasmill does not.
-const UNSUPPORTED: u8 = 3;
+const EXIT_UNSUPPORTED: i32 = 3;
 
-fn main() -> ExitCode {
-    let command = Command::parse();
+fn main() {
+    let status = run(Command::parse());
+    let _ = std::io::stdout().flush();
+    // An ordinary exit would destroy RocksDB's and OpenSSL's globals under any thread that is still
+    // at work, such as one that waits for Kafka, and so could end in a crash.
+    #[expect(unsafe_code, reason = "the FFI edge")]
+    // SAFETY: it has no conditions.
+    unsafe {
+        libc::_exit(status)
+    }
+}
+
+/// Gives the process's exit status.
+fn run(command: Command) -> i32 {
     if !matches!(command, Command::Serve(_)) {
         show_function_log();
     }
@@ -81,18 +93,18 @@ fn main() -> ExitCode {
         Command::Yank(command) => command.run(),
         Command::Completions { shell } => print_completions(shell),
     };
-    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    let Err(error) = outcome else { return EXIT_SUCCESS };
     // Whoever was reading the output, such as `head`, has had enough.
     if error
         .downcast_ref::<std::io::Error>()
         .is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
     {
-        return ExitCode::SUCCESS;
+        return EXIT_SUCCESS;
     }
     eprintln!("{}", output::complaint(&error));
     match error.downcast_ref() {
-        Some(BadSql { unsupported: true, .. }) => ExitCode::from(UNSUPPORTED),
-        _ => ExitCode::FAILURE,
+        Some(BadSql { unsupported: true, .. }) => EXIT_UNSUPPORTED,
+        _ => EXIT_FAILURE,
     }
 }
 

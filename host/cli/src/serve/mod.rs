@@ -7,11 +7,13 @@ mod listeners;
 mod logging;
 
 use std::path::PathBuf;
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use clap::builder::BoolishValueParser;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::runtime::Runtime;
 use tokio::signal::unix::{SignalKind, signal};
 use wasmill_engine::Engine;
 use wasmill_server::Listener;
@@ -20,9 +22,11 @@ use self::configuration::Configuration;
 use self::logging::Logging;
 use crate::sharing::HubOption;
 
-/// How long a server that is stopping waits for its queries, and then for the requests under way.
-/// Together they are less than the ten seconds that Docker allows.
-const STOP_WAIT: [Duration; 2] = [Duration::from_secs(7), Duration::from_secs(2)];
+/// How long a server may take to stop, which is less than the ten seconds that Docker allows.
+const STOP_WAIT: Duration = Duration::from_secs(9);
+
+/// How much of that is for the requests under way.
+const REQUEST_WAIT: Duration = Duration::from_secs(2);
 
 /// Serve ksqlDB's HTTP API, on embedded topics unless Kafka is named.
 ///
@@ -90,7 +94,7 @@ impl Serve {
             let (scheme, address) = (listener.scheme(), listener.address());
             tracing::info!("listening on {scheme}://{address}, with {topics}");
         }
-        let runtime = tokio::runtime::Runtime::new()?;
+        let runtime = Runtime::new()?;
         let served = runtime.block_on(async {
             let (mut terminate, mut interrupt) =
                 (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
@@ -100,14 +104,7 @@ impl Serve {
                 _ = interrupt.recv() => Ok(()),
             }
         });
-        // Only what is committed counts, so giving up on work that waits for Kafka loses nothing.
-        let stopping = runtime.spawn_blocking(move || engine.stop());
-        if runtime.block_on(async { tokio::time::timeout(STOP_WAIT[0], stopping).await }).is_err() {
-            tracing::warn!(
-                "some queries did not stop in time, and will go on from their last commit"
-            );
-        }
-        runtime.shutdown_timeout(STOP_WAIT[1]);
+        stop(engine, runtime);
         Ok(served?)
     }
 
@@ -140,6 +137,20 @@ impl Serve {
             tracing::warn!("{address} has no TLS, so passwords and tokens reach it in the clear");
         }
         Ok(())
+    }
+}
+
+/// Only what is committed counts, so giving up on work that waits for Kafka loses nothing.
+fn stop(engine: Arc<Engine>, runtime: Runtime) {
+    let (done, stopping) = mpsc::channel();
+    std::thread::spawn(move || {
+        engine.stop();
+        runtime.shutdown_timeout(REQUEST_WAIT);
+        drop(engine);
+        done.send(())
+    });
+    if stopping.recv_timeout(STOP_WAIT).is_err() {
+        tracing::warn!("some queries did not stop in time, and will go on from their last commit");
     }
 }
 

@@ -5,10 +5,12 @@ use std::task::{Wake, Waker};
 use std::time::Duration;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
-use tokio::runtime::{Builder, Runtime};
+use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::sync::Notify;
 
 use crate::Error;
+
+const LAST_TURN_WAIT: Duration = Duration::from_secs(1);
 
 /// Wakes a task that is waiting, or else cuts short its next wait.
 #[derive(Debug, Default)]
@@ -66,9 +68,11 @@ impl Pool {
 }
 
 impl Drop for Pool {
-    /// The queries have been stopped by now, and the last owner may itself be on a runtime.
+    /// The queries have been stopped by now, but a last turn may be closing the database. An owner
+    /// that is itself on a runtime cannot wait for that.
     fn drop(&mut self) {
-        self.0.take().into_iter().for_each(Runtime::shutdown_background);
+        let wait = if Handle::try_current().is_ok() { Duration::ZERO } else { LAST_TURN_WAIT };
+        self.0.take().into_iter().for_each(|runtime| runtime.shutdown_timeout(wait));
     }
 }
 
