@@ -36,8 +36,8 @@ fn main() -> Result<()> {
     let order = fields([
         ("ID", BigInt),
         ("PLACED", Timestamp),
-        ("ADDRESS", SqlType::Struct(fields([("CITY", Text), ("ZIP", Int)]))),
-        ("ITEMS", SqlType::array(SqlType::Struct(item))),
+        ("ADDRESS", SqlType::Struct(fields([("CITY", Text), ("ZIP", Int)]).into())),
+        ("ITEMS", SqlType::array(SqlType::Struct(item.into()))),
         ("TAGS", SqlType::map(Text, Text)),
     ]);
 

@@ -140,7 +140,7 @@ impl Encoding {
         match ty.map_err(|fault| refuse(fault.to_string()))? {
             ty if self.unwraps(half) => Ok(vec![Field::new(["ROWKEY", "ROWVAL"][half], ty)]),
             SqlType::Struct(fields) if fields.is_empty() => Err(refuse("it has no field".into())),
-            SqlType::Struct(fields) => Ok(fields),
+            SqlType::Struct(fields) => Ok(fields.to_vec()),
             ty => Err(refuse(format!("it is a bare {ty}, so set WRAP_SINGLE_VALUE = false"))),
         }
     }
@@ -164,7 +164,7 @@ impl Encoding {
             return Ok(());
         };
         let fields = Vec::from_iter(schema.with_role(half.role()).map(|(_, it)| it.field()));
-        let ty = if is_bare { fields[0].ty.clone() } else { SqlType::Struct(fields.clone()) };
+        let ty = if is_bare { fields[0].ty.clone() } else { SqlType::Struct(fields[..].into()) };
         let binding = &mut self.bindings[half];
         let name = binding.full_name.as_deref();
         let text = match kind {

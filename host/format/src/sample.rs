@@ -4,6 +4,8 @@
 //! are the formats that have schemas, by the schema in the encoding's [`Binding`].
 //! Numbers never pass through a float on the way, so they keep their digits.
 
+use std::sync::Arc;
+
 use serde_json::value::RawValue;
 use wasmill_types::{ArrayRef, ColumnBuilder, ColumnView, Field, Record, Schema, SqlType};
 
@@ -78,7 +80,7 @@ impl<'a> Part<'a> {
             _ if binding.schema.is_some() => {
                 let declared = match layout {
                     Layout::Schema { is_bare: true } => fields.remove(0).ty,
-                    _ => SqlType::Struct(fields),
+                    _ => SqlType::Struct(fields.into()),
                 };
                 Self::Schema(BySchema { format: encoding.format(half), binding, declared })
             }
@@ -180,7 +182,7 @@ fn respell(ty: &mut SqlType, declared: &SqlType) {
         (SqlType::Struct(fields), SqlType::Struct(declared)) => {
             let declared = Target::all(declared);
             let paired = pair(fields.iter().map(|field| &field.name), &declared);
-            for (field, target) in fields.iter_mut().zip(paired) {
+            for (field, target) in Arc::make_mut(fields).iter_mut().zip(paired) {
                 if let Some(Target { field: declared, .. }) = target {
                     field.name.clone_from(&declared.name);
                     respell(&mut field.ty, &declared.ty);

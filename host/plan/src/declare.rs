@@ -198,9 +198,9 @@ impl Planner<'_> {
         };
         let ty = self.binder().resolve_type(ty)?;
 
-        let header = vec![Field::new("KEY", SqlType::String), Field::new("VALUE", SqlType::Bytes)];
+        let header = [Field::new("KEY", SqlType::String), Field::new("VALUE", SqlType::Bytes)];
         let required = match role {
-            Role::Headers => Some(SqlType::array(SqlType::Struct(header))),
+            Role::Headers => Some(SqlType::array(SqlType::Struct(header.into()))),
             Role::Header(_) => Some(SqlType::Bytes),
             Role::Key | Role::Value => None,
         };

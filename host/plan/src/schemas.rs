@@ -142,7 +142,7 @@ fn upper_case(Field { name, ty }: Field, place: Span) -> Result<Field, Error> {
         SqlType::Map(key, value) => SqlType::map(*key, part(value)?),
         SqlType::Struct(fields) => {
             let mut upper: Vec<Field> = Vec::new();
-            for field in fields {
+            for field in fields.iter().cloned() {
                 let field = upper_case(field, place)?;
                 if upper.iter().any(|other| other.name == field.name) {
                     return Err(Error::new(
@@ -153,7 +153,7 @@ fn upper_case(Field { name, ty }: Field, place: Span) -> Result<Field, Error> {
                 }
                 upper.push(field);
             }
-            SqlType::Struct(upper)
+            SqlType::Struct(upper.into())
         }
         scalar => scalar,
     };
@@ -191,7 +191,7 @@ pub(crate) fn pin(
         encoding.columns_of(half, registered).map_err(|error| format_error(span, error))?;
     let theirs = match (&ours[..], &theirs[..]) {
         ([_, _, ..], [Field { ty: SqlType::Struct(fields), .. }]) if half == Half::Key => {
-            fields.clone()
+            fields.to_vec()
         }
         // What is written bare has no name of its own.
         ([only], [bare]) if encoding.unwraps(half) => vec![Field::new(&only.name, bare.ty.clone())],

@@ -172,9 +172,9 @@ impl<'a> ColumnView<'a> {
                 let entry = |at| (parts[0].value(key, at), parts[1].value(value, at));
                 Value::Map(Self::items(offsets, row).map(entry).collect())
             }
-            (Cells::Struct(cells), SqlType::Struct(fields)) => {
-                Value::Struct(cells.iter().zip(fields).map(|(c, f)| c.value(&f.ty, row)).collect())
-            }
+            (Cells::Struct(cells), SqlType::Struct(fields)) => Value::Struct(
+                cells.iter().zip(fields.iter()).map(|(c, f)| c.value(&f.ty, row)).collect(),
+            ),
             _ => unreachable!("a column that is not of type {ty}"),
         }
     }

@@ -241,7 +241,7 @@ mod tests {
         let maps = [vec![], vec![(Value::Null, Value::Int(1))], vec![(text("k"), Value::Null)]];
         check(SqlType::map(SqlType::String, SqlType::Int), &maps.map(Value::Map));
         check(
-            SqlType::Struct(vec![Field::new("A", SqlType::Boolean)]),
+            SqlType::Struct([Field::new("A", SqlType::Boolean)].into()),
             &[
                 Value::Null,
                 Value::Struct(vec![Value::Null]),

@@ -1,6 +1,7 @@
 //! The types of SQL.
 
 use std::fmt;
+use std::sync::Arc;
 
 /// The type of a column or an expression. Every type admits NULL.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -34,8 +35,8 @@ pub enum SqlType {
     Array(Box<SqlType>),
     /// Entries of a key type and a value type.
     Map(Box<SqlType>, Box<SqlType>),
-    /// Named fields, in order.
-    Struct(Vec<Field>),
+    /// Named fields, in order. They are shared, as each use of one field carries the whole type.
+    Struct(Arc<[Field]>),
 }
 
 /// A name with a type: a column, or a field of a struct.

@@ -140,7 +140,7 @@ pub fn encode_type(ty: &SqlType, out: &mut Vec<u8>) {
         SqlType::Struct(fields) => {
             out.push(STRUCT);
             out.extend((fields.len() as u32).to_le_bytes());
-            for field in fields {
+            for field in fields.iter() {
                 put(field.name.as_bytes(), out);
                 encode_type(&field.ty, out);
             }

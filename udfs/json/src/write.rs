@@ -47,7 +47,7 @@ impl Display for Written<'_> {
                 object(entries.iter().map(|(key, value)| (name(key), Self(value, ty)))).fmt(f)
             }
             (Value::Struct(values), SqlType::Struct(fields)) => {
-                let members = iter::zip(fields, values);
+                let members = iter::zip(fields.iter(), values);
                 object(members.map(|(field, value)| (&field.name, Self(value, &field.ty)))).fmt(f)
             }
             _ => f.write_str("null"),
@@ -131,9 +131,9 @@ mod tests {
     fn maps_and_structs_become_objects() {
         let prices = Value::Array(vec![Value::Decimal(Decimal::new(150, 2)), Value::Null]);
         let price = SqlType::Decimal { precision: 3, scale: 2 };
-        let fields = vec![Field::new("a\"b", SqlType::map(SqlType::Int, SqlType::array(price)))];
+        let fields = [Field::new("a\"b", SqlType::map(SqlType::Int, SqlType::array(price)))];
         let value = Value::Struct(vec![Value::Map(vec![(Value::Int(7), prices)])]);
-        check(value, SqlType::Struct(fields), r#"{"a\"b":{"7":[1.50,null]}}"#);
+        check(value, SqlType::Struct(fields.into()), r#"{"a\"b":{"7":[1.50,null]}}"#);
         let entries = vec![(Value::String("\n".into()), Value::Boolean(true))];
         check(
             Value::Map(entries),

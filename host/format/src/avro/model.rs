@@ -175,9 +175,11 @@ impl Model {
                         matches!(self.shapes[item], Shape::Record { is_entry: true, .. });
                     self.type_of(item, walk)?.map(|item| list_type(item, is_entry))
                 }
-                Shape::Record { fields, .. } => Some(SqlType::Struct(self.fields(fields, walk)?)),
+                Shape::Record { fields, .. } => {
+                    Some(SqlType::Struct(self.fields(fields, walk)?.into()))
+                }
                 Shape::Union(branches) => match self.fields(branches, walk)? {
-                    several if several.len() > 1 => Some(SqlType::Struct(several)),
+                    several if several.len() > 1 => Some(SqlType::Struct(several.into())),
                     mut only => only.pop().map(|field| field.ty),
                 },
             })

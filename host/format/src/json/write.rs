@@ -82,7 +82,7 @@ pub(crate) fn write_value(
             });
         }
         (Cells::Struct(views), SqlType::Struct(fields)) => {
-            list(*b"{}", views.iter().zip(fields), out, |(view, field), out| {
+            list(*b"{}", views.iter().zip(fields.iter()), out, |(view, field), out| {
                 write_json_string(&field.name, out);
                 out.push(b':');
                 write_value(view, &field.ty, row, dialect, out);

@@ -150,11 +150,11 @@ pub(crate) fn sql_type(message: &MessageDescriptor) -> Result<SqlType> {
 fn struct_type(message: &MessageDescriptor, walk: &mut Walk) -> Result<SqlType> {
     let mut fields = Vec::new();
     for (name, oneof) in oneofs(message) {
-        fields.push(Field::new(name, SqlType::Struct(typed(oneof.fields(), walk)?)));
+        fields.push(Field::new(name, SqlType::Struct(typed(oneof.fields(), walk)?.into())));
     }
     let is_plain = |it: &FieldDescriptor| it.containing_oneof().is_none_or(|it| it.is_synthetic());
     fields.extend(typed(message.fields().filter(is_plain), walk)?);
-    Ok(SqlType::Struct(fields))
+    Ok(SqlType::Struct(fields.into()))
 }
 
 /// The fields in the order of their declaration.

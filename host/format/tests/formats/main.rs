@@ -32,7 +32,7 @@ fn encoding(key: Format, value: Format) -> Encoding {
 }
 
 fn record(fields: &[(&str, SqlType)]) -> SqlType {
-    SqlType::Struct(schema(&[], fields).fields())
+    SqlType::Struct(schema(&[], fields).fields().into())
 }
 
 fn valued(value: &[u8]) -> Record<'_> {

@@ -186,7 +186,8 @@ impl Display for Text<'_> {
                 write!(f, "{{{}}}", entries.iter().map(entry).collect::<Vec<_>>().join(", "))
             }
             (Value::Struct(values), SqlType::Struct(fields)) => {
-                let present = values.iter().zip(fields).filter(|(value, _)| !value.is_null());
+                let present =
+                    values.iter().zip(fields.iter()).filter(|(value, _)| !value.is_null());
                 let fields =
                     present.map(|(v, field)| format!("{}={}", field.name, Text(v, &field.ty)));
                 write!(f, "Struct{{{}}}", fields.collect::<Vec<_>>().join(","))

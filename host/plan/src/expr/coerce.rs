@@ -114,14 +114,14 @@ fn admit_parts(ty: &SqlType, given: &SqlType, parts: &[Expr]) -> Option<SqlType>
             Some(SqlType::map(every(key, 0, 2)?, every(value, 1, 2)?))
         }
         (SqlType::Struct(known), SqlType::Struct(given)) => {
-            let mut fields = known.clone();
+            let mut fields = known.to_vec();
             for (field, part) in given.iter().zip(parts) {
                 match fields.iter_mut().find(|known| known.name == field.name) {
                     Some(known) => known.ty = admit(&known.ty, part)?,
                     None => fields.push(field.clone()),
                 }
             }
-            Some(SqlType::Struct(fields))
+            Some(SqlType::Struct(fields.into()))
         }
         _ => None,
     }
@@ -136,7 +136,7 @@ fn parts(value: &Value, ty: &SqlType) -> Vec<Expr> {
             entries.iter().flat_map(|(k, v)| [part(k, key), part(v, value)]).collect()
         }
         (Value::Struct(values), SqlType::Struct(fields)) => {
-            values.iter().zip(fields).map(|(value, field)| part(value, &field.ty)).collect()
+            values.iter().zip(fields.iter()).map(|(value, field)| part(value, &field.ty)).collect()
         }
         _ => Vec::new(),
     }

@@ -86,7 +86,7 @@ impl Context<'_> {
 
 pub(super) fn position(fields: &[Field], name: &ast::Name) -> Result<usize> {
     fields.iter().position(|field| field.name == name.text).ok_or_else(|| {
-        Error::new(name.span, format!("no field {name} in {}", SqlType::Struct(fields.to_vec())))
+        Error::new(name.span, format!("no field {name} in {}", SqlType::Struct(fields.into())))
             .suggesting(&name.text, fields.iter().map(|field| &*field.name))
     })
 }

@@ -49,7 +49,7 @@ fn every_type_crosses_both_ways() {
     ];
     let nest = |(ty, value): (SqlType, Value)| {
         let map = (SqlType::map(ty.clone(), ty), Map(vec![(Null, value.clone()), (value, Null)]));
-        let record = SqlType::Struct(vec![Field::new("F", map.0)]);
+        let record = SqlType::Struct([Field::new("F", map.0)].into());
         (SqlType::array(record), Array(vec![Null, Struct(vec![map.1]), Struct(vec![Null])]))
     };
     for (ty, value) in plain.clone().into_iter().chain(plain.map(nest)) {
@@ -92,7 +92,7 @@ fn maps_and_structs_are_rust_types() {
     let maps = column(SqlType::map(SqlType::String, SqlType::Int), [map]);
     check("ENTRIES", &[maps], &[Array(entries.to_vec())], &[]);
     let entry =
-        SqlType::Struct(vec![Field::new("K", SqlType::String), Field::new("V", SqlType::Int)]);
+        SqlType::Struct([Field::new("K", SqlType::String), Field::new("V", SqlType::Int)].into());
     check("KEY_OF", &[column(entry, entries)], &[text("a"), text("b")], &[]);
 }
 

@@ -153,7 +153,7 @@ fn results_that_would_exhaust_the_host_stop_the_query() {
     // Structs with no fields take no room in a reply.
     let module = forge("ARRAY<INTEGER>", &[&[], &[], &words(&[0, i32::MAX]), &[]]);
     let mut call = call_of(&module, Limits::default()).unwrap();
-    call.returns = SqlType::array(SqlType::Struct(Vec::new()));
+    call.returns = SqlType::array(SqlType::Struct([].into()));
     let error = SANDBOX.scalar(&call).unwrap().call(&[], 1, &mut Vec::new()).unwrap_err();
     assert_eq!(error.to_string(), "F returned more than 1 GiB for one batch");
 }

@@ -199,7 +199,7 @@ impl<'a> Fit<'a> {
                 self.learn(value, given_value)?;
             }
             (Pattern::Struct(fields), SqlType::Struct(given)) => {
-                iter::zip(fields, given)
+                iter::zip(fields, given.iter())
                     .try_for_each(|((_, f), given)| self.learn(f, &given.ty))?;
             }
             _ => {}
@@ -241,7 +241,7 @@ impl<'a> Fit<'a> {
                         Field::new(name, slot.ty.clone())
                     }));
                 }
-                SqlType::Struct(fields)
+                SqlType::Struct(fields.into())
             }
         }
     }

@@ -36,7 +36,7 @@ pub fn common(a: &SqlType, b: &SqlType) -> Option<SqlType> {
             let field = |(a, b): (&Field, &Field)| {
                 common(&a.ty, &b.ty).filter(|_| a.name == b.name).map(|ty| Field::new(&a.name, ty))
             };
-            a.iter().zip(b).map(field).collect::<Option<_>>().map(SqlType::Struct)
+            a.iter().zip(b.iter()).map(field).collect::<Option<_>>().map(SqlType::Struct)
         }
         _ => match if rung(a)? > rung(b)? { a } else { b } {
             SqlType::Decimal { .. } => {
@@ -60,7 +60,7 @@ pub(super) fn distance(from: &SqlType, to: &SqlType) -> Option<usize> {
         (SqlType::Struct(from), SqlType::Struct(to)) if from.len() == to.len() => {
             let field =
                 |(f, t): (&Field, &Field)| distance(&f.ty, &t.ty).filter(|_| f.name == t.name);
-            from.iter().zip(to).map(field).sum()
+            from.iter().zip(to.iter()).map(field).sum()
         }
         _ => rung(to)?.checked_sub(rung(from)?),
     }
@@ -93,7 +93,8 @@ pub(super) fn widen(value: &Value, to: &SqlType) -> Option<Value> {
             return entries.collect::<Option<_>>().map(Value::Map);
         }
         (Value::Struct(values), SqlType::Struct(fields)) => {
-            let values = values.iter().zip(fields).map(|(value, field)| widen(value, &field.ty));
+            let values =
+                values.iter().zip(fields.iter()).map(|(value, field)| widen(value, &field.ty));
             return values.collect::<Option<_>>().map(Value::Struct);
         }
         _ => return Some(value.clone()),
