@@ -256,7 +256,7 @@ impl Log for Kafka {
             };
             partitions.iter().map(offset).collect::<KafkaResult<_>>()
         };
-        ask().or_fail(|| format!("give the offsets of group '{group}'"))
+        once_led(ask).or_fail(|| format!("give the offsets of group '{group}'"))
     }
 
     fn append(&self, topic: &str, records: Records) -> Result<(), Error> {
@@ -290,8 +290,8 @@ impl Log for Kafka {
     }
 }
 
-/// How long a request for offsets waits for a partition to have a leader.
-const LEADER_WAIT: Duration = Duration::from_secs(5);
+/// How long a request for offsets waits for a partition or a group to have a leader.
+const LEADER_WAIT: Duration = Duration::from_secs(10);
 
 /// The start or end of each partition, as `consumer`'s isolation level sees it, or its first offset
 /// from a time on. That is `i64::MAX` where there is none.
@@ -325,19 +325,39 @@ fn offsets(
         }
         ask()
     };
-    let (mut answer, began) = (ask().or_else(refreshed), Instant::now());
-    // A new partition is in the metadata a moment before its leader is ready.
-    let lacks_leader = |error: &KafkaError| {
-        matches!(
-            error.rdkafka_error_code(),
-            Some(Code::NotLeaderForPartition | Code::LeaderNotAvailable)
-        )
-    };
-    while answer.as_ref().is_err_and(lacks_leader) && began.elapsed() < LEADER_WAIT {
-        std::thread::sleep(Duration::from_millis(20));
-        answer = answer.or_else(refreshed);
+    once_led(|| ask().or_else(refreshed))
+        .or_fail(|| format!("give the offsets of topic '{}'", first.topic))
+}
+
+/// Asks again, for a while, if a partition or a group has nobody in charge. A new one is in the
+/// metadata a moment before its leader is ready, and an old one can be changing hands.
+fn once_led<T>(ask: impl Fn() -> KafkaResult<T>) -> KafkaResult<T> {
+    let began = Instant::now();
+    loop {
+        match ask() {
+            Err(error) if lacks_leader(&error) && began.elapsed() < LEADER_WAIT => {
+                std::thread::sleep(Duration::from_millis(20));
+            }
+            answer => return answer,
+        }
     }
-    answer.or_fail(|| format!("give the offsets of topic '{}'", first.topic))
+}
+
+fn lacks_leader(error: &KafkaError) -> bool {
+    matches!(
+        error.rdkafka_error_code(),
+        Some(
+            Code::NotLeaderForPartition
+                | Code::LeaderNotAvailable
+                | Code::ReplicaNotAvailable
+                | Code::OffsetNotAvailable
+                | Code::UnknownLeaderEpoch
+                | Code::FencedLeaderEpoch
+                | Code::NotCoordinator
+                | Code::CoordinatorNotAvailable
+                | Code::CoordinatorLoadInProgress
+        )
+    )
 }
 
 fn partition_list<'a>(
