@@ -74,7 +74,13 @@ pub(crate) struct Membership {
 impl Engine {
     /// Joins the cluster, and has `pool` keep up with it.
     pub(crate) fn join(self: &Arc<Self>, kafka: &Kafka, pool: &Pool) -> Result<(), Error> {
-        *self.membership.lock() = Some(Membership::new(&self.services, kafka)?);
+        let mut membership = Membership::new(&self.services, kafka)?;
+        // A statement waits only for the servers that have spoken, so this one speaks before it
+        // takes requests, and then applies what it has missed.
+        membership.round(&self.state(), true);
+        *self.membership.lock() = Some(membership);
+        self.catch_up(&mut self.journal.lock())?;
+
         let engine = Arc::downgrade(self);
         pool.spawn(self.services.peers.signal.clone(), move || {
             let engine = engine.upgrade()?;
