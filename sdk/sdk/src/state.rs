@@ -122,13 +122,22 @@ macro_rules! collections {
                 Plain(">"),
             ]);
 
+            #[inline]
             fn save(&self, out: &mut Vec<u8>) {
                 self.len().save(out);
-                self.iter().for_each(|item| collections!(@save item out $($second)?));
+                if !self.is_empty() {
+                    out_of_line(|| {
+                        self.iter().for_each(|item| collections!(@save item out $($second)?));
+                    });
+                }
             }
 
+            #[inline]
             fn load(bytes: &mut &[u8]) -> Option<Self> {
-                (0..usize::load(bytes)?).map(|_| <$item>::load(bytes)).collect()
+                match usize::load(bytes)? {
+                    0 => Some(Self::new()),
+                    len => out_of_line(|| (0..len).map(|_| <$item>::load(bytes)).collect()),
+                }
             }
         }
     )*};
@@ -146,6 +155,12 @@ collections! {
     HashSet<T: Eq Hash>: T;
     BTreeMap<K: Ord, V>: (K, V);
     HashMap<K: Eq Hash, V>: (K, V);
+}
+
+/// Keeps the work on a collection's items apart, so that the rest of a state's code is inlined.
+#[inline(never)]
+fn out_of_line<T>(work: impl FnOnce() -> T) -> T {
+    work()
 }
 
 impl<T: State, const N: usize> State for [T; N] {

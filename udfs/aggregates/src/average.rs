@@ -20,12 +20,12 @@ impl<N: Summand> Default for Avg<N> {
 #[aggregate(N = [i32, i64, f64])]
 impl<N: Summand> Avg<N> {
     pub fn add(&mut self, value: N) {
-        self.total += value.widen();
+        value.update(&mut self.total, 1);
         self.count += 1;
     }
 
     fn remove(&mut self, value: N) {
-        self.total -= value.widen();
+        value.update(&mut self.total, -1);
         self.count -= 1;
         if self.count == 0 {
             // Rounding errors must not outlast the rows that caused them.
@@ -34,12 +34,12 @@ impl<N: Summand> Avg<N> {
     }
 
     fn merge(&mut self, other: Self) {
-        self.total += other.total;
+        N::merge(&mut self.total, other.total);
         self.count += other.count;
     }
 
     pub fn result(&self) -> Option<f64> {
-        (self.count > 0).then(|| N::to_f64(self.total) / self.count as f64)
+        (self.count > 0).then(|| N::to_f64(&self.total) / self.count as f64)
     }
 }
 

@@ -1,16 +1,20 @@
 //! A sum of doubles in which one that is taken back leaves no trace, as a sliding frame needs.
 
-use std::ops::{AddAssign, SubAssign};
-
 use wasmill_sdk::State;
 
-/// A value of this size or more is kept apart, as even two doubles would lose a small one beside it.
-const OUTLIER: f64 = 1e18;
+/// Even two doubles would lose a small value beside a huge one. So each band of this many binary
+/// digits above 1 is summed on its own.
+const BAND_BITS: u32 = 60;
 
-#[derive(Clone, Copy, Default, State)]
+/// A number that no band of finite values has.
+const NOT_FINITE: u32 = f64::MAX_EXP as u32;
+
+#[derive(Clone, Default, State)]
 pub(crate) struct Doubles {
+    /// The first band, and all below it.
     usual: Sum,
-    outliers: Option<Outliers>,
+    /// The others that have any values, from the smallest up.
+    bands: Vec<Band>,
 }
 
 #[derive(Clone, Copy, Default, State)]
@@ -22,52 +26,59 @@ struct Sum {
 }
 
 #[derive(Clone, Copy, Default, State)]
-struct Outliers {
+struct Band {
+    /// Infinities and NaN have bands of their own, after the others.
+    number: u32,
     count: i64,
-    finite: Sum,
-    /// How many are infinite in each direction. NaN counts as both.
-    above: i64,
-    below: i64,
+    sum: Sum,
 }
 
 impl Doubles {
     #[inline]
-    pub(crate) fn of(value: f64) -> Self {
-        if value.abs() < OUTLIER {
-            return Self { usual: Sum::of(value), outliers: None };
-        }
-        let is = |infinity| i64::from(value == infinity || value.is_nan());
-        let (above, below) = (is(f64::INFINITY), is(f64::NEG_INFINITY));
-        let finite = Sum::of(if value.is_finite() { value } else { 0.0 });
-        Self { outliers: Some(Outliers { count: 1, finite, above, below }), ..Self::default() }
+    pub(crate) fn total(&self) -> f64 {
+        self.bands.iter().fold(self.usual.rounded, |total, band| total + band.sum.rounded)
     }
 
+    /// Adds `value` if `sign` is 1, and takes it back if that is -1.
     #[inline]
-    pub(crate) fn total(self) -> f64 {
-        let Some(Outliers { finite, above, below, .. }) = self.outliers else {
-            return self.usual.rounded;
+    pub(crate) fn update(&mut self, value: f64, sign: i64) {
+        if value.abs() < (1_u64 << BAND_BITS) as f64 {
+            self.usual = self.usual.with(Sum::of(value), sign);
+        } else {
+            self.update_band(value, sign);
+        }
+    }
+
+    pub(crate) fn merge(&mut self, other: Self) {
+        self.usual = self.usual.with(other.usual, 1);
+        other.bands.into_iter().for_each(|band| self.absorb(band, 1));
+    }
+
+    #[cold]
+    fn update_band(&mut self, value: f64, sign: i64) {
+        let number = match value {
+            f64::INFINITY => NOT_FINITE,
+            f64::NEG_INFINITY => NOT_FINITE + 1,
+            _ if value.is_nan() => NOT_FINITE + 2,
+            _ => {
+                ((value.abs().to_bits() - 1_f64.to_bits()) >> (f64::MANTISSA_DIGITS - 1)) as u32
+                    / BAND_BITS
+            }
         };
-        match (above, below) {
-            (0, 0) => self.usual.rounded + finite.rounded,
-            (_, 0) => f64::INFINITY,
-            (0, _) => f64::NEG_INFINITY,
-            _ => f64::NAN,
-        }
+        self.absorb(Band { number, count: 1, sum: Sum::of(value) }, sign);
     }
 
-    /// Adds `other` if `sign` is 1, and takes it back if that is -1.
-    #[inline]
-    fn update(&mut self, other: Self, sign: i64) {
-        self.usual = self.usual.with(other.usual, sign);
-        if let Some(other) = other.outliers {
-            let own = self.outliers.unwrap_or_default();
-            let all = Outliers {
-                count: own.count + sign * other.count,
-                finite: own.finite.with(other.finite, sign),
-                above: own.above + sign * other.above,
-                below: own.below + sign * other.below,
-            };
-            self.outliers = (all.count > 0).then_some(all);
+    fn absorb(&mut self, other: Band, sign: i64) {
+        let at = self.bands.partition_point(|band| band.number < other.number);
+        if self.bands.get(at).is_none_or(|band| band.number != other.number) {
+            self.bands.insert(at, Band { number: other.number, ..Band::default() });
+        }
+        let band = &mut self.bands[at];
+        band.count += sign * other.count;
+        band.sum =
+            if band.number < NOT_FINITE { band.sum.with(other.sum, sign) } else { other.sum };
+        if band.count <= 0 {
+            self.bands.remove(at);
         }
     }
 }
@@ -97,26 +108,34 @@ fn exact_sum(a: f64, b: f64) -> (f64, f64) {
     (sum, (a - (sum - of_b)) + (b - of_b))
 }
 
-impl AddAssign for Doubles {
-    #[inline]
-    fn add_assign(&mut self, other: Self) {
-        self.update(other, 1);
-    }
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-impl SubAssign for Doubles {
-    fn sub_assign(&mut self, other: Self) {
-        self.update(other, -1);
+    fn total(added: &[f64], removed: &[f64]) -> f64 {
+        let (mut sum, mut other) = (Doubles::default(), Doubles::default());
+        let (first, rest) = added.split_at(added.len() / 2);
+        first.iter().for_each(|&value| sum.update(value, 1));
+        rest.iter().for_each(|&value| other.update(value, 1));
+        sum.merge(other);
+        removed.iter().for_each(|&value| sum.update(value, -1));
+        sum.total()
     }
-}
 
-#[test]
-fn a_huge_value_that_is_taken_back_leaves_the_smaller_ones() {
-    for small in [0.5, 1e18] {
-        let mut sum = Doubles::of(1e300);
-        sum += Doubles::of(small);
-        sum -= Doubles::of(1e300);
-        sum += Doubles::of(small);
-        assert_eq!(sum.total(), 2.0 * small);
+    #[test]
+    fn huge_values_that_are_taken_back_leave_the_smaller_ones() {
+        for small in [0.5, 2e18, 1e100] {
+            let huge = [1e300, -3e250, 1e200, 7e150];
+            assert_eq!(total(&[&[small][..], &huge, &[small]].concat(), &huge), 2.0 * small);
+        }
+    }
+
+    #[test]
+    fn a_sum_is_not_finite_for_as_long_as_one_of_its_values_is_not() {
+        let (above, below) = (f64::INFINITY, f64::NEG_INFINITY);
+        assert_eq!(total(&[above, 1.0, above], &[above]), above);
+        assert!(total(&[above, below], &[]).is_nan());
+        assert_eq!(total(&[above, f64::NAN, below], &[f64::NAN, above]), below);
+        assert_eq!(total(&[f64::NAN, 1.0, below], &[below, f64::NAN]), 1.0);
     }
 }

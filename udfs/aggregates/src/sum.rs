@@ -1,18 +1,18 @@
 //! SUM and SUM_LIST.
 
-use std::ops::{AddAssign, SubAssign};
-
 use wasmill_sdk::{Decimal, State, aggregate};
 
 use crate::doubles::Doubles;
 
 /// A number with a wider type to add it up in, so that taking one back can never overflow.
 pub(crate) trait Summand: Copy {
-    type Total: Copy + Default + State + AddAssign + SubAssign;
+    type Total: Default + State;
 
-    fn widen(self) -> Self::Total;
-    fn narrow(total: Self::Total) -> Result<Self, &'static str>;
-    fn to_f64(total: Self::Total) -> f64;
+    /// Adds it if `sign` is 1, and takes it back if that is -1.
+    fn update(self, total: &mut Self::Total, sign: i64);
+    fn merge(total: &mut Self::Total, other: Self::Total);
+    fn narrow(total: &Self::Total) -> Result<Self, &'static str>;
+    fn to_f64(total: &Self::Total) -> f64;
 }
 
 macro_rules! integers {
@@ -20,15 +20,19 @@ macro_rules! integers {
         impl Summand for $ty {
             type Total = i128;
 
-            fn widen(self) -> i128 {
-                self.into()
+            fn update(self, total: &mut i128, sign: i64) {
+                *total += i128::from(sign) * i128::from(self);
             }
 
-            fn narrow(total: i128) -> Result<Self, &'static str> {
+            fn merge(total: &mut i128, other: i128) {
+                *total += other;
+            }
+
+            fn narrow(&total: &i128) -> Result<Self, &'static str> {
                 total.try_into().map_err(|_| $overflow)
             }
 
-            fn to_f64(total: i128) -> f64 {
+            fn to_f64(&total: &i128) -> f64 {
                 total as f64
             }
         }
@@ -43,15 +47,20 @@ integers! {
 impl Summand for f64 {
     type Total = Doubles;
 
-    fn widen(self) -> Doubles {
-        Doubles::of(self)
+    #[inline]
+    fn update(self, total: &mut Doubles, sign: i64) {
+        total.update(self, sign);
     }
 
-    fn narrow(total: Doubles) -> Result<Self, &'static str> {
+    fn merge(total: &mut Doubles, other: Doubles) {
+        total.merge(other);
+    }
+
+    fn narrow(total: &Doubles) -> Result<Self, &'static str> {
         Ok(total.total())
     }
 
-    fn to_f64(total: Doubles) -> Self {
+    fn to_f64(total: &Doubles) -> Self {
         total.total()
     }
 }
@@ -64,20 +73,20 @@ struct Sum<N: Summand>(N::Total);
 #[aggregate(N = [i32, i64, f64])]
 impl<N: Summand> Sum<N> {
     fn add(&mut self, value: N) -> Result<(), &'static str> {
-        self.0 += value.widen();
+        value.update(&mut self.0, 1);
         self.result().map(drop)
     }
 
     fn remove(&mut self, value: N) {
-        self.0 -= value.widen();
+        value.update(&mut self.0, -1);
     }
 
     fn merge(&mut self, other: Self) {
-        self.0 += other.0;
+        N::merge(&mut self.0, other.0);
     }
 
     fn result(&self) -> Result<N, &'static str> {
-        N::narrow(self.0)
+        N::narrow(&self.0)
     }
 }
 
@@ -115,7 +124,7 @@ struct SumList<N: Summand>(Sum<N>);
 impl<N: Summand> SumList<N> {
     fn add(&mut self, array: Vec<Option<N>>) -> Result<(), &'static str> {
         // Only the sum after the last element has to be in range.
-        array.into_iter().flatten().for_each(|value| self.merge(Self(Sum(value.widen()))));
+        array.into_iter().flatten().for_each(|value| value.update(&mut self.0.0, 1));
         self.result().map(drop)
     }
 
