@@ -1,7 +1,9 @@
 """A Kafka broker of one's own, run by scripts/kafka, and clients for it."""
 
 import os
+import signal
 import subprocess
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from functools import partial
@@ -88,6 +90,15 @@ class Broker:
     def restart(self) -> None:
         self.__exit__()
         self.__enter__()
+
+    def freeze(self, seconds: float) -> None:
+        """Has it answer nothing for this long, as if the network were cut."""
+        process = int((self._folder / "pid").read_text())
+        os.kill(process, signal.SIGSTOP)
+        try:
+            time.sleep(seconds)
+        finally:
+            os.kill(process, signal.SIGCONT)
 
     def create_topic(self, name: str, partitions: int) -> None:
         """Returns once the broker lists the topic, which is after the controller has agreed."""

@@ -200,6 +200,22 @@ def test_stream_is_not_quiet_while_a_transaction_is_open(service):
     check_counts(server, rows, "finals")
 
 
+def test_stream_is_not_quiet_while_kafka_is_away(broker, tmp_path):
+    start, size = an_hour_ago(), 600_000
+    rows = [{"id": 1, "shop": 1, "ms": start + size + ms} for ms in [-9_000, -8_000]]
+    with Server(tmp_path / "server", broker) as server:
+        declare(server, "sales", partitions=1)
+        server.ksql(counts("sales", size=size), EARLIEST | {"wasmill.idle.close.ms": "8000"})
+        server.insert("sales", rows[:1])
+        check_counts(server, rows[:1], size=size)
+        # The window would close after 18 s of silence.
+        broker.freeze(19)
+        # A producer is back a little later than the server.
+        time.sleep(3)
+        server.insert("sales", rows[1:])
+        check_counts(server, rows, size=size)
+
+
 def test_query_starts_from_a_time_or_from_a_groups_offsets(service):
     server, rows = service.add(), sales(10, 1000, an_hour_ago())
     declare(server, "sales")

@@ -16,6 +16,9 @@ use crate::{Error, Services};
 const TICKS: u32 = 32;
 const TICK: [Duration; 2] = [Duration::from_millis(100), Duration::from_secs(10)];
 
+/// A tick that is this late was held up, as by a broker that was out of reach.
+const HELD_UP: Duration = Duration::from_secs(1);
+
 pub(super) struct Quiet {
     timeout: Duration,
     spell: Option<Spell>,
@@ -26,6 +29,8 @@ struct Spell {
     began: Instant,
     /// How long after that the next tick is.
     tick_after: Duration,
+    /// For how much of it event time stands still.
+    still: Duration,
     /// The time that holds once this fence is passed.
     fence: Option<(Fence, i64)>,
 }
@@ -48,14 +53,9 @@ impl Quiet {
         let began = drained.into_iter().flatten().max().filter(|_| latest > i64::MIN);
         self.spell.take_if(|spell| Some(spell.began) != began);
         let Some(began) = began else { return Ok(None) };
-        let spell =
-            self.spell.get_or_insert(Spell { began, tick_after: self.timeout, fence: None });
-        let elapsed = began.elapsed();
-        if elapsed < spell.tick_after {
-            return Ok(None);
-        }
-        let run = elapsed - self.timeout;
-        spell.tick_after = elapsed + (run / TICKS).clamp(TICK[0], TICK[1]);
+        let (tick_after, still) = (self.timeout, self.timeout);
+        let spell = self.spell.get_or_insert(Spell { began, tick_after, still, fence: None });
+        let Some(run) = spell.run(began.elapsed(), self.timeout) else { return Ok(None) };
 
         // A stream is not quiet if a query that feeds it is behind, or its broker is out of reach.
         let (fence, time) = spell.fence.get_or_insert_with(|| {
@@ -80,4 +80,28 @@ impl Quiet {
     pub(super) fn patience(&self) -> Option<Duration> {
         self.spell.as_ref().map(|spell| spell.tick_after.saturating_sub(spell.began.elapsed()))
     }
+}
+
+impl Spell {
+    /// How far event time has run on when the spell is `elapsed` old, if a tick is due.
+    fn run(&mut self, elapsed: Duration, timeout: Duration) -> Option<Duration> {
+        let lateness = elapsed.checked_sub(self.tick_after)?;
+        // An outage is no silence, and after it the producers get the whole timeout to come back.
+        let (outage, pause) =
+            if lateness > HELD_UP { (lateness, timeout) } else { Default::default() };
+        let run = elapsed - self.still - outage;
+        self.still += outage + pause;
+        self.tick_after = elapsed + pause + (run / TICKS).clamp(TICK[0], TICK[1]);
+        Some(run)
+    }
+}
+
+#[test]
+fn time_stands_still_for_an_outage_and_a_timeout_more() {
+    let timeout = Duration::from_secs(5);
+    let mut spell =
+        Spell { began: Instant::now(), tick_after: timeout, still: timeout, fence: None };
+    let runs = [4_999, 5_000, 5_100, 25_000, 30_000, 30_100]
+        .map(|ms| spell.run(Duration::from_millis(ms), timeout).map(|run| run.as_millis()));
+    assert_eq!(runs, [None, Some(0), Some(100), Some(200), None, Some(300)]);
 }
