@@ -1,17 +1,20 @@
 //! COLLECT_LIST and COLLECT_SET.
 
 use std::collections::BTreeMap;
+use std::hash::Hash;
 
 use wasmill_sdk::{State, aggregate};
+
+use crate::list::List;
 
 /// An array of the values, NULLs included, in the order in which they arrived. If
 /// `ksql.functions.collect_list.limit` is set, values beyond that many are left out. When a row
 /// leaves a table, the last value that equals its own is taken out.
 #[derive(Default, State)]
-struct CollectList<T>(Vec<Option<T>>);
+struct CollectList<T>(List<Option<T>>);
 
 #[aggregate]
-impl<T: PartialEq> CollectList<T> {
+impl<T: Eq + Hash> CollectList<T> {
     fn add(
         &mut self,
         value: Option<T>,
@@ -23,17 +26,15 @@ impl<T: PartialEq> CollectList<T> {
     }
 
     fn remove(&mut self, value: Option<T>) {
-        if let Some(at) = self.0.iter().rposition(|item| *item == value) {
-            self.0.remove(at);
-        }
+        self.0.remove_last(&value);
     }
 
     fn merge(&mut self, other: Self, limit: Option<i64>) {
-        self.0.extend(other.0.into_iter().take(room(self.0.len(), limit)));
+        other.0.into_values().for_each(|value| self.add(value, limit));
     }
 
-    fn result(&self) -> &[Option<T>] {
-        &self.0
+    fn result(&self) -> Vec<Option<&T>> {
+        self.0.iter().map(Option::as_ref).collect()
     }
 }
 
@@ -88,7 +89,7 @@ mod tests {
         let mut list = list(&[Some(1), None, Some(1), Some(2)], None);
         list.remove(Some(1));
         list.remove(Some(9));
-        assert_eq!(list.result(), [Some(1), None, Some(2)]);
+        assert_eq!(list.result(), [Some(&1), None, Some(&2)]);
     }
 
     #[test]
@@ -96,7 +97,7 @@ mod tests {
         assert_eq!(list(&[None; 5000], Some(-1)).result().len(), 5000);
         let mut first = list(&[Some(1), Some(2), Some(3)], Some(2));
         first.merge(list(&[Some(4), Some(5)], None), Some(3));
-        assert_eq!(first.result(), [Some(1), Some(2), Some(4)]);
+        assert_eq!(first.result(), [Some(&1), Some(&2), Some(&4)]);
     }
 
     #[test]

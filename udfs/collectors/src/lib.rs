@@ -2,6 +2,7 @@
 
 mod by_offset;
 mod collect;
+mod list;
 mod tally;
 mod top;
 
