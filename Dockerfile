@@ -1,5 +1,5 @@
 FROM rust:1.95-bookworm AS build
-RUN apt-get update && apt-get install --yes --no-install-recommends libclang-dev nodejs npm
+RUN apt-get update && apt-get install --yes --no-install-recommends clang libclang-dev llvm nodejs npm
 RUN rustup target add wasm32-unknown-unknown
 WORKDIR /source
 COPY . .

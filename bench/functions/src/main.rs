@@ -15,6 +15,7 @@ use wasmill_sandbox::Sandbox;
 
 use crate::aggregates::{doubles, sum};
 use crate::cases::{Case, ROWS, Side, Target};
+use crate::math::sphere;
 use crate::regex::{pattern, translate};
 
 #[path = "../../../udfs/aggregates/src"]
@@ -28,6 +29,7 @@ mod aggregates {
 mod math {
     pub mod angle;
     pub mod geo;
+    pub mod sphere;
 }
 
 #[path = "../../../udfs/regex/src"]

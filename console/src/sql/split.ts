@@ -1,7 +1,7 @@
 // Cuts a script into tokens and statements, by the server's rules for quotes and comments.
 
 export interface Token {
-  kind: "blank" | "comment" | "string" | "name" | "number" | "word" | "symbol";
+  kind: "blank" | "comment" | "string" | "body" | "name" | "number" | "word" | "symbol";
   text: string;
   from: number;
 }
@@ -10,16 +10,17 @@ const PATTERNS: [Token["kind"], RegExp][] = [
   ["blank", /\s+/],
   ["comment", /--[^\n]*|\/\*[\s\S]*?(?:\*\/|$)/],
   ["string", /(?:'[^']*(?:'|$))+/],
+  ["body", /\$(?<tag>[A-Za-z]*)\$[\s\S]*?(?:\$\k<tag>\$|$)/],
   ["name", /(?:`[^`]*(?:`|$))+|(?:"[^"]*(?:"|$))+/],
   ["number", /\d+(?:\.\d+)?/],
   ["word", /\w+/],
   ["symbol", /[\s\S]/],
 ];
-const ANY = new RegExp(PATTERNS.map(([, pattern]) => `(${pattern.source})`).join("|"), "gu");
+const ANY = new RegExp(PATTERNS.map(([kind, pattern]) => `(?<${kind}>${pattern.source})`).join("|"), "gu");
 
 export function tokenize(sql: string): Token[] {
   return Array.from(sql.matchAll(ANY), (match) => ({
-    kind: PATTERNS.find((_, at) => match[at + 1] !== undefined)?.[0] ?? "symbol",
+    kind: PATTERNS.find(([kind]) => match.groups?.[kind] !== undefined)?.[0] ?? "symbol",
     text: match[0],
     from: match.index,
   }));

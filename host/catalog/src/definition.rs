@@ -7,7 +7,8 @@ use wasmill_plan::{PhysicalPlan, Plan, Source, StateLayout};
 use wasmill_runtime::{Job, Topics};
 use wasmill_state::Identity;
 use wasmill_types::SqlType;
-use wasmill_types::function::Functions;
+
+use crate::versions::Pins;
 
 /// What a statement decided about a persistent query.
 #[derive(Clone)]
@@ -55,14 +56,10 @@ impl Definition {
 pub(crate) struct Lineage {
     /// For each of its aggregate functions, the earlier layouts that its state may hold.
     pub(crate) layouts: Vec<BTreeSet<String>>,
-    /// The functions that it had before each upgrade.
-    pub(crate) upgraded_from: Vec<Functions>,
-}
-
-/// The functions that a plan calls, in the versions that it calls.
-pub(crate) fn pinned(plan: &Plan) -> Functions {
-    let calls = plan.root.calls().into_iter();
-    calls.map(|call| (call.function.name.clone(), call.function.clone())).collect()
+    /// The functions and resources that it had before each upgrade.
+    pub(crate) upgraded_from: Vec<Pins>,
+    /// Whether it has its present ones from a rollback.
+    pub(crate) is_rolled_back: bool,
 }
 
 /// Whether tasks that run either plan have the same keys, and the same rows cross between them.

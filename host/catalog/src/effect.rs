@@ -9,7 +9,7 @@ use wasmill_runtime::ConnectorJob;
 use wasmill_sandbox::Sandbox;
 use wasmill_sql::ast::{Control, Span};
 use wasmill_types::SqlType;
-use wasmill_types::function::Function;
+use wasmill_types::function::{Digest, Function, Resource};
 
 use crate::definition::Definition;
 use crate::journal::Command;
@@ -35,12 +35,32 @@ pub enum Effect {
     Disconnect(Arc<ConnectorJob>),
     /// Sets or removes a function.
     Function(String, Option<Arc<Function>>),
+    /// Sets or removes a resource.
+    Resource(String, Option<Resource>),
     /// Sets or removes a named type.
     Type(String, Option<SqlType>),
     /// Sets or removes a package. Its functions are effects of their own.
     Package(PackageName, Option<Box<Installed>>),
     /// Replaces the keys that statements have granted.
     Trust(Trust),
+}
+
+impl Effect {
+    /// The stored files that it needs, each with the name of its function or resource.
+    pub(crate) fn files(&self, sandbox: &Sandbox) -> Vec<(&str, Digest)> {
+        let (functions, resources) = match self {
+            Self::Function(_, function) => (Vec::from_iter(function), Vec::new()),
+            Self::Resource(_, resource) => (Vec::new(), Vec::from_iter(resource)),
+            Self::Start(Definition { job, .. }) => {
+                let resources = job.plan.root.calls().into_iter().flat_map(|call| &call.resources);
+                (job.plan.root.functions(), resources.collect())
+            }
+            _ => return Vec::new(),
+        };
+        let modules = functions.into_iter().filter(|function| !sandbox.is_self_contained(function));
+        let modules = modules.map(|function| (&*function.name, function.module));
+        modules.chain(resources.into_iter().map(|it| (&*it.name, it.digest))).collect()
+    }
 }
 
 /// The query that these effects start, if they start one.
@@ -103,6 +123,7 @@ pub(crate) fn record(state: &mut State, effects: &[Effect], command: &Command, s
                 let built_in = || sandbox.builtins().remove(name);
                 set(&mut state.catalog.functions, name, function.clone().or_else(built_in))
             }
+            Effect::Resource(name, it) => set(&mut state.catalog.resources, name, it.clone()),
             Effect::Package(name, None) => _ = state.packages.remove(name),
             Effect::Package(name, Some(installed)) => {
                 state.releases.insert(installed.release.digest, installed.release.clone());

@@ -9,7 +9,8 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use wasmill_plan::Settings;
 use wasmill_runtime::poll_timeout;
-use wasmill_sql::ast::{Control, Statement, StatementKind};
+use wasmill_sql::ast::{Control, CreateFunction, FunctionCode, Statement, StatementKind};
+use wasmill_types::function::{FileKind, Language};
 
 use crate::connectors::ConnectorRules;
 use crate::definition::{Definition, is_distributed_alike};
@@ -86,7 +87,7 @@ impl StatementExecutor {
         self.enact(session, statement, command, None)
     }
 
-    /// The command for a statement, with the module or the release that it names.
+    /// The command for a statement, with the file or the release that it names.
     pub(crate) fn command(
         &self,
         state: &State,
@@ -95,13 +96,31 @@ impl StatementExecutor {
     ) -> Result<Command, Fault> {
         let mut command = Command::new(&statement.text, session.settings.values());
         command.user = session.user.clone();
-        if let StatementKind::CreateFunction(create) = &statement.kind {
-            command.module = Some(self.library.obtain_module(session, &create.from)?.to_string());
+        let mut file = None;
+        if let Some((kind, from)) = statement.kind.file() {
+            file = Some((kind, self.library.obtain(session, kind, from)?));
+        } else if let StatementKind::CreateFunction(CreateFunction {
+            code: FunctionCode::Inline(it),
+            ..
+        }) = &statement.kind
+            && it.language == Language::JavaScript
+        {
+            self.library.allow_unsigned(FileKind::Module)?;
         } else if let StatementKind::Package(statement) = &statement.kind {
             command.release = self.library.obtain_release(state, statement)?;
-            command.module = command.release.as_ref().map(|release| release.digest.to_string());
+            file = command.release.as_ref().map(|release| (FileKind::Module, release.digest));
         } else if let StatementKind::Connector(_) = &statement.kind {
             command.option_rules = Some(self.connectors.option_rules());
+        }
+        command.file = file.map(|(_, digest)| digest.to_string());
+        match file {
+            Some((FileKind::Module, digest)) => {
+                command.manifest = Some(self.replica.sandbox.module(&digest)?.manifest().into());
+            }
+            Some((FileKind::Resource, digest)) => {
+                command.resource_bytes = self.replica.files.size(&digest)
+            }
+            None => {}
         }
         Ok(command)
     }
@@ -140,6 +159,11 @@ impl StatementExecutor {
                 Done { command: name, message: message + &note, sequence: None, query: None };
             if effects.is_empty() {
                 return Ok(done);
+            }
+            if let Some(name) = self.replica.missing_file(&effects) {
+                let message =
+                    format!("that version of {name} is no longer kept: register it again");
+                return Err(Error::Refused(message).into());
             }
             done.query = started(&effects).map(|query| query.id().to_owned());
             started(&effects).map(|query| self.await_handover(&state, query)).transpose()?;

@@ -1,16 +1,16 @@
-//! Gets modules into the journal: from uploads, from files and from the packages of hubs.
+//! Gets modules and resources into the catalog: from uploads, from files and from the packages of hubs.
 
 use std::io::Read;
 use std::sync::Arc;
 
-use wasmill_hub::{Hubs, Release, Request, Trust};
+use wasmill_hub::{Hubs, Release, Request, Standing, Trust};
 use wasmill_sql::ast::{PackageStatement, Text};
-use wasmill_types::function::Digest;
+use wasmill_types::function::{Digest, FileKind};
 
 use crate::error::{Error, Fault, parse};
 use crate::replica::Replica;
 use crate::session::Session;
-use crate::state::State;
+use crate::state::{Installed, State};
 
 /// Where modules come from, and which are let in.
 pub struct Library {
@@ -27,14 +27,27 @@ pub struct Library {
 }
 
 impl Library {
-    /// Checks a module and keeps it, so that `CREATE FUNCTION` can name it by its digest.
-    pub fn upload(&self, module: &[u8]) -> Result<Digest, Error> {
-        self.allow_unsigned()?;
-        self.replica.keep_module(module)
+    /// Checks a file and keeps it, so that a statement can name it by its digest.
+    pub fn upload(&self, kind: FileKind, file: &[u8]) -> Result<Digest, Error> {
+        self.allow_unsigned(kind)?;
+        self.keep(kind, file)
     }
 
-    fn allow_unsigned(&self) -> Result<(), Error> {
-        match self.signed_only {
+    fn keep(&self, kind: FileKind, file: &[u8]) -> Result<Digest, Error> {
+        if kind == FileKind::Module {
+            self.replica.sandbox.load(file)?;
+        } else if file.len() > kind.max_bytes() {
+            return Err(Error::Refused(format!(
+                "a {kind} may have {} MiB",
+                kind.max_bytes() >> 20
+            )));
+        }
+        self.replica.keep_file(file)
+    }
+
+    /// Refuses code that no trusted key has signed, if the server takes no such code.
+    pub(crate) fn allow_unsigned(&self, kind: FileKind) -> Result<(), Error> {
+        match self.signed_only && kind == FileKind::Module {
             true => Err(Error::Refused(
                 "this server runs only signed packages: use INSTALL PACKAGE".into(),
             )),
@@ -42,27 +55,35 @@ impl Library {
         }
     }
 
-    /// Finds or keeps the module that a `FROM` names, and gives its digest.
-    pub(crate) fn obtain_module(&self, session: &Session, from: &Text) -> Result<Digest, Fault> {
+    /// Finds or keeps the file that a `FROM` names, and gives its digest.
+    pub(crate) fn obtain(
+        &self,
+        session: &Session,
+        kind: FileKind,
+        from: &Text,
+    ) -> Result<Digest, Fault> {
         let at_from = |error: Error| {
             if error.is_refusal() { Fault::at(from.span, error.to_string()) } else { error.into() }
         };
-        self.allow_unsigned().map_err(at_from)?;
+        self.allow_unsigned(kind).map_err(at_from)?;
         if from.text.starts_with("sha256:") {
-            let digest =
-                from.text.parse().map_err(|error| Fault::at(from.span, format!("{error}")))?;
+            let digest = parse(from)?;
             self.replica.catch_up()?;
-            return self.replica.require_module(digest).map(|()| digest).map_err(at_from);
+            let unknown =
+                || Fault::at(from.span, format!("no {kind} with this digest has been uploaded"));
+            return Some(digest)
+                .filter(|digest| self.replica.files.has(digest))
+                .ok_or_else(unknown);
         }
-        let path = session.file(from, "POST the module to /modules, and write FROM 'sha256:…'")?;
-        let mut module = Vec::new();
-        let read = |file: std::fs::File| {
-            file.take(wasmill_sandbox::MAX_MODULE_BYTES as u64 + 1).read_to_end(&mut module)
-        };
+        let path = session
+            .file(from, &format!("POST the {kind} to /{kind}s, and write FROM 'sha256:…'"))?;
+        let mut bytes = Vec::new();
+        let read =
+            |file: std::fs::File| file.take(kind.max_bytes() as u64 + 1).read_to_end(&mut bytes);
         let read = std::fs::File::open(&path)
             .and_then(read)
             .map_err(|error| Error::File { path, cause: error.to_string() });
-        read.and_then(|_| self.upload(&module)).map_err(at_from)
+        read.and_then(|_| self.upload(kind, &bytes)).map_err(at_from)
     }
 
     /// The hubs that are configured.
@@ -75,6 +96,17 @@ impl Library {
         let mut trust = self.trust.clone();
         trust.extend(&state.trust);
         trust
+    }
+
+    /// What the hubs now say of an installed package. If they cannot be asked, the log says why.
+    pub fn standing(&self, state: &State, installed: &Installed) -> Option<Standing> {
+        let Installed { release, request, .. } = installed;
+        let standing = self
+            .hubs()
+            .and_then(|it| Ok(it.standing(release, &request.range, &self.trust(state))?));
+        let warn =
+            |error: &Error| tracing::warn!("cannot look for updates of {}: {error}", release.name);
+        standing.inspect_err(warn).ok()
     }
 
     /// Finds, checks and keeps the release that a statement asks for, if it asks for one.
@@ -114,7 +146,7 @@ impl Library {
                 }
                 _ => refusal(&error),
             })?;
-        self.replica.keep_module(&module)?;
+        self.keep(FileKind::Module, &module)?;
         Ok(Some(release))
     }
 }

@@ -8,13 +8,13 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use wasmill_runtime::{Job, Obstacle};
 use wasmill_sandbox::Sandbox;
-use wasmill_state::Database;
 use wasmill_types::function::Digest;
 
 use crate::Error;
 use crate::draft::draft;
 use crate::effect::{Change, Effect, record, started};
-use crate::journal::{Command, Journal, JournalTopic};
+use crate::files::Files;
+use crate::journal::{Command, Entry, Journal, JournalTopic};
 use crate::state::State;
 
 /// How long a command that has been appended may take to be read back.
@@ -69,7 +69,9 @@ pub struct Outcome {
 pub struct Replica {
     pub(crate) topic: Arc<JournalTopic>,
     pub(crate) deployer: Arc<dyn Deployer>,
-    sandbox: Arc<Sandbox>,
+    /// The modules and resources.
+    pub files: Arc<Files>,
+    pub(crate) sandbox: Arc<Sandbox>,
     /// Held while commands are applied.
     applied: Mutex<Applied>,
     /// The commands that have been applied.
@@ -85,21 +87,22 @@ struct Applied {
 }
 
 impl Replica {
-    /// Makes the journal's topic unless it exists, and applies nothing to `state` yet. `database`
-    /// keeps copies of the modules, and `waker` is woken when there may be more commands.
+    /// Makes the journal's topic unless it exists, and applies nothing to `state` yet. `waker`
+    /// is woken when there may be more commands.
     pub fn open(
         topic: Arc<JournalTopic>,
-        database: Arc<Database>,
+        files: Arc<Files>,
         sandbox: Arc<Sandbox>,
         deployer: Arc<dyn Deployer>,
         state: Arc<State>,
         waker: Waker,
     ) -> Result<Self, Error> {
-        let journal = Journal::open(topic.clone(), database, waker)?;
+        let journal = Journal::open(topic.clone(), waker)?;
         let (history, outcomes) = Default::default();
         Ok(Self {
             topic,
             deployer,
+            files,
             sandbox,
             applied: Mutex::new(Applied { journal, state }),
             history,
@@ -139,9 +142,15 @@ impl Replica {
         self.outcomes.lock().values().map(now).collect()
     }
 
-    /// A module that has been read from the journal.
-    pub fn module(&self, digest: Digest) -> Result<Option<Vec<u8>>, Error> {
-        self.applied.lock().journal.module(digest)
+    /// Lets go of the modules and resources that nothing can use any more, and deletes their copies.
+    pub fn sweep_files(&self) -> Result<(), Error> {
+        let state = self.state();
+        if let Some(disposal) = self.files.disposal(state.sequence, &state.files_in_use()) {
+            let applied = &mut *self.applied.lock();
+            applied.journal.dispose(&disposal)?;
+            self.apply_all(applied)?;
+        }
+        self.files.delete_disposed()
     }
 
     /// The state after the commands that have been applied. It waits for any that is being applied.
@@ -149,78 +158,98 @@ impl Replica {
         self.applied.lock().state.clone()
     }
 
-    /// Checks a module, and adds it to the journal unless it is there.
-    pub(crate) fn keep_module(&self, module: &[u8]) -> Result<Digest, Error> {
-        let digest = self.sandbox.load(module)?.digest();
-        let applied = &mut *self.applied.lock();
-        self.apply_all(applied)?;
-        applied.journal.keep_module(digest, module)?;
-        self.apply_all(applied)?;
+    /// Has the catalog hold a module or a resource.
+    pub(crate) fn keep_file(&self, file: &[u8]) -> Result<Digest, Error> {
+        let (digest, began) = (Digest::of(file), Instant::now());
+        self.catch_up()?;
+        // Only a file that is let go of at this very moment needs a second turn.
+        while let Some(upload) = self.files.store(digest, file)? {
+            let applied = &mut *self.applied.lock();
+            applied.journal.announce(&upload)?;
+            self.apply_all(applied)?;
+            match self.files.has(&digest) {
+                true => break,
+                false => check_wait(began, "upload")?,
+            }
+        }
         Ok(digest)
     }
 
-    /// Fails unless a module was kept earlier.
-    pub(crate) fn require_module(&self, digest: Digest) -> Result<(), Error> {
-        self.applied.lock().journal.require_module(digest)
+    /// The name of a function or a resource that these effects need, and whose file is gone.
+    pub(crate) fn missing_file<'a>(&self, effects: &'a [Effect]) -> Option<&'a str> {
+        let files = effects.iter().flat_map(|effect| effect.files(&self.sandbox));
+        files.into_iter().find(|(_, digest)| !self.files.has(digest)).map(|(name, _)| name)
     }
 
     /// Offers a command for its place, applies the journal up to there, and says whether it won.
     pub(crate) fn compete(&self, command: &Command) -> Result<bool, Error> {
         let applied = &mut *self.applied.lock();
         applied.journal.propose(command)?;
-        let (mut winners, began) = (Vec::new(), Instant::now());
-        while applied.state.sequence <= command.sequence {
-            if began.elapsed() > COMMAND_TIMEOUT {
-                let action = "show the statement in the catalog".into();
-                let cause = "it was written, and may yet take effect".into();
-                return Err(wasmill_log::Error::Unavailable { action, cause }.into());
+        let began = Instant::now();
+        loop {
+            let decided = self.apply_all(applied)?;
+            if let Some(&(_, has_won)) = decided.iter().find(|(owner, _)| *owner == command.owner) {
+                return Ok(has_won);
+            } else if applied.state.sequence > command.sequence {
+                return Ok(false);
             }
-            winners.extend(self.apply_all(applied)?);
+            check_wait(began, "statement")?;
         }
-        Ok(winners.contains(&command.owner))
     }
 
-    /// Applies all the commands that the journal has now, and gives their owners.
-    fn apply_all(&self, applied: &mut Applied) -> Result<Vec<u64>, Error> {
+    fn apply_all(&self, applied: &mut Applied) -> Result<Vec<(u64, bool)>, Error> {
         self.apply_up_to(applied, self.topic.end()?)
     }
 
-    /// Applies the commands that have arrived, and at least those before the offset `end`. Gives
-    /// the owners of those that won their places.
-    fn apply_up_to(&self, applied: &mut Applied, end: i64) -> Result<Vec<u64>, Error> {
+    /// Applies the entries that have arrived, and at least those before the offset `end`. Gives the
+    /// owner of each command, and whether it won its place.
+    fn apply_up_to(&self, applied: &mut Applied, end: i64) -> Result<Vec<(u64, bool)>, Error> {
         let Applied { journal, state } = applied;
         journal.read(end)?;
-        let mut winners = Vec::new();
-        while let Some(command) = journal.pending.front() {
-            if command.sequence >= state.sequence {
-                let change = self.redraft(state, command, journal).map_err(|error| {
-                    Error::Journal { sequence: state.sequence, cause: error.to_string() }
-                })?;
-                *state = self.apply(state, change, command);
-                winners.push(command.owner);
+        let mut decided = Vec::new();
+        while let Some(entry) = journal.pending.front() {
+            match entry {
+                Entry::Command(command) => {
+                    decided.push((command.owner, self.decide(state, command)?))
+                }
+                Entry::Upload(upload) => self.files.apply_upload(upload)?,
+                Entry::Disposal(it) if it.sequence == state.sequence => {
+                    self.files.apply_disposal(it)
+                }
+                Entry::Disposal(_) => {}
+                Entry::Module(module) => self.files.add_from_journal(module)?,
             }
             journal.pending.pop_front();
         }
         self.topic.set_applied(journal.read_to);
-        if !winners.is_empty() {
+        if decided.iter().any(|&(_, has_won)| has_won) {
             self.deployer.start();
         }
-        Ok(winners)
+        Ok(decided)
     }
 
-    fn redraft(
-        &self,
-        state: &State,
-        command: &Command,
-        journal: &Journal,
-    ) -> Result<Change, Error> {
+    /// Applies a command, unless another has taken its place or a file that it needs went before it.
+    fn decide(&self, state: &mut Arc<State>, command: &Command) -> Result<bool, Error> {
+        if command.sequence < state.sequence {
+            return Ok(false);
+        }
+        let change = self.redraft(state, command).map_err(|error| Error::Journal {
+            sequence: state.sequence,
+            cause: error.to_string(),
+        })?;
+        if self.missing_file(&change.effects).is_some() {
+            return Ok(false);
+        }
+        command.digest().inspect(|digest| self.files.note_use(digest));
+        *state = self.apply(state, change, command);
+        Ok(true)
+    }
+
+    fn redraft(&self, state: &State, command: &Command) -> Result<Change, Error> {
         if command.sequence != state.sequence {
             return Err(Error::Refused("it is missing from the catalog's topic".into()));
         }
         let statement = wasmill_sql::parse(&command.sql)?;
-        if let Some(digest) = command.module.as_ref().and_then(|digest| digest.parse().ok()) {
-            journal.require_module(digest)?;
-        }
         draft(&self.sandbox, state, command, &statement.kind)
             .map_err(|fault| fault.locate(&statement))
     }
@@ -246,4 +275,14 @@ impl Replica {
         self.outcomes.lock().insert(id, outcome);
         state
     }
+}
+
+/// Fails if what was appended to the journal at `began` should have been read back by now.
+fn check_wait(began: Instant, what: &str) -> Result<(), Error> {
+    if began.elapsed() <= COMMAND_TIMEOUT {
+        return Ok(());
+    }
+    let action = format!("show the {what} in the catalog");
+    let cause = "it was written, and may yet take effect".into();
+    Err(wasmill_log::Error::Unavailable { action, cause }.into())
 }

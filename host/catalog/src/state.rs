@@ -18,7 +18,7 @@ use crate::error::{Fault, parse};
 /// All that the commands up to one place in the journal have made.
 #[derive(Clone)]
 pub struct State {
-    /// The streams, tables, types and functions.
+    /// The streams, tables, types, functions and resources.
     pub catalog: Catalog,
     /// The statement that made each stream and table.
     pub statements: BTreeMap<String, Arc<str>>,
@@ -42,7 +42,7 @@ impl State {
     /// The state before any command, with the built-in `functions`.
     pub fn new(functions: Functions, processing_log: Source) -> Self {
         let sources = [(processing_log.name.clone(), Arc::new(processing_log))].into();
-        let catalog = Catalog { sources, functions, types: BTreeMap::new() };
+        let catalog = Catalog { sources, functions, ..Catalog::default() };
         let (statements, queries, connectors, source_owners, packages, releases, trust) =
             Default::default();
         Self {
@@ -81,7 +81,7 @@ impl State {
     /// The ids of the queries that call a function that passes `test`.
     pub fn callers(&self, test: impl Fn(&Function) -> bool) -> Vec<String> {
         let calls = |query: &&Arc<Definition>| {
-            query.job.plan.root.calls().iter().any(|c| test(&c.function))
+            query.job.plan.root.functions().into_iter().any(|function| test(function))
         };
         self.queries.values().filter(calls).map(|query| query.id().to_owned()).collect()
     }
@@ -106,7 +106,7 @@ impl State {
     }
 
     /// The ids of the queries that call any version of a package.
-    pub fn package_callers(&self, package: &PackageName) -> Vec<String> {
+    pub(crate) fn package_callers(&self, package: &PackageName) -> Vec<String> {
         let qualifier = qualifier(package);
         self.callers(|function| function.name.starts_with(&qualifier))
     }
@@ -130,7 +130,7 @@ pub struct Installed {
 }
 
 /// What the names of a package's functions start with.
-pub(crate) fn qualifier(package: &PackageName) -> String {
+pub fn qualifier(package: &PackageName) -> String {
     format!("{}.", package.name().to_uppercase().replace('-', "_"))
 }
 

@@ -72,7 +72,7 @@ impl Apply {
     }
 }
 
-/// The statements of a script and of those that it runs, with their variables and modules replaced.
+/// The statements of a script and of those that it runs, with their variables and files replaced.
 fn declarations(mut script: Script, client: &Client) -> Result<Vec<Declaration>> {
     let (mut session, mut declarations) = (Session::default(), Vec::new());
     while let Some(written) = script.next_unparsed() {
@@ -82,7 +82,7 @@ fn declarations(mut script: Script, client: &Client) -> Result<Vec<Declaration>>
             StatementKind::RunScript(file) => script.enter(&script.folder().join(&file.text))?,
             StatementKind::Define { .. } => {}
             _ => {
-                if let Some(text) = client.upload_module(&statement, &script)? {
+                if let Some(text) = client.upload_file(&statement, &script)? {
                     statement.text = text;
                 }
                 declarations.push((statement, script.name().map(str::to_owned)));
@@ -118,7 +118,9 @@ fn lines(plan: &Plan) -> impl Iterator<Item = String> {
         let notes = step.notes.iter().map(|note| format!("    {note}"));
         [format!("{verb} {}{needs}", step.subject)].into_iter().chain(notes)
     });
-    steps.chain(plan.undeclared.iter().map(|it| format!("? {it} is not in the script, and stays")))
+    let undeclared =
+        plan.undeclared.iter().map(|it| format!("? {it} is not in the script, and stays"));
+    steps.chain(undeclared).chain(plan.warnings.iter().map(|warning| format!("! {warning}")))
 }
 
 fn flag(consent: Consent) -> &'static str {

@@ -69,6 +69,8 @@ impl Engine {
             | Kind::InsertSelect { .. }
             | Kind::CreateFunction(_)
             | Kind::DropFunction { .. }
+            | Kind::CreateResource { .. }
+            | Kind::DropResource { .. }
             | Kind::CreateType { .. }
             | Kind::DropType { .. }
             | Kind::AlterQuery { .. }
@@ -133,6 +135,7 @@ impl Engine {
                 let whole = Span { start: 0, end: statement.text.len() };
                 return Err(Fault::at(whole, "only `wasmill test` runs this kind of ASSERT"));
             }
+            Kind::AdvanceTime(advance) => self.supervisor.advance_time(*advance)?,
             Kind::Set { name, value } => {
                 session.assign(&name.text, value.as_ref(), &self.config.settings)?
             }

@@ -2,7 +2,7 @@
 
 use wasmill_plan::expr::{HOST_FORMS, HostForm};
 use wasmill_sandbox::Usage;
-use wasmill_types::function::{Digest, Function, FunctionKind, Limits, Overload, Package};
+use wasmill_types::function::{Body, Digest, Function, FunctionKind, Limits, Overload, Package};
 
 /// A function of a module, or a form that the host evaluates.
 #[derive(Clone, Debug)]
@@ -13,7 +13,11 @@ pub struct FunctionInfo {
     pub kind: FunctionKind,
     /// Its signatures, of which there is at least one.
     pub overloads: Vec<OverloadInfo>,
-    /// Its module and what it may use, unless it is the host's.
+    /// Its code, if its statement has that.
+    pub body: Option<Body>,
+    /// The names of the resources that its module carries.
+    pub resources: Vec<String>,
+    /// The digest of its module or its body, and what it may use, unless it is the host's.
     pub code: Option<(Digest, Limits)>,
     /// Its module's package, if that names one.
     pub package: Option<Package>,
@@ -53,6 +57,8 @@ impl FunctionInfo {
             name: forms[0].name.into(),
             kind: FunctionKind::Scalar,
             overloads: forms.iter().map(overload).collect(),
+            body: None,
+            resources: Vec::new(),
             code: None,
             package: None,
             is_built_in: true,
@@ -69,7 +75,8 @@ impl FunctionInfo {
 }
 
 impl From<&Function> for FunctionInfo {
-    fn from(Function { name, kind, overloads, module, package, limits, .. }: &Function) -> Self {
+    fn from(function: &Function) -> Self {
+        let Function { name, kind, overloads, body, resources, package, limits, .. } = function;
         let overload = |overload: &Overload| {
             let params = overload.params.iter().map(|param| {
                 (
@@ -85,11 +92,13 @@ impl From<&Function> for FunctionInfo {
             }
         };
         let overloads = overloads.iter().map(overload).collect();
-        let code = Some((*module, *limits));
+        let code = Some((function.version(), *limits));
         Self {
             name: name.clone(),
             kind: *kind,
             overloads,
+            body: body.clone(),
+            resources: resources.keys().cloned().collect(),
             code,
             package: package.clone(),
             is_built_in: false,

@@ -34,10 +34,11 @@ pub use function_info::{FunctionInfo, OverloadInfo};
 pub use ingest::{Copied, Inserter};
 pub use monitor::{Health, Monitor, Reach, ServerInfo, TaskFigures};
 pub use query::QueryState;
-pub use report::{ConnectorReport, Description, PackageInfo, QueryInfo, Report};
+pub use report::{ConnectorReport, Description, PackageInfo, QueryInfo, Report, User};
 use wasmill_catalog::State;
 pub use wasmill_catalog::{
-    CopyProgress, Done, Error, HistoryEntry, Outcome, Session, StatementExecutor, reconcile,
+    CopyProgress, Done, Error, HistoryEntry, Outcome, Session, StatementExecutor, Version,
+    reconcile,
 };
 use wasmill_cluster::Remote;
 pub use wasmill_cluster::{ClusterConfig, ROWS_PATH, TaskInfo};
@@ -55,7 +56,7 @@ use wasmill_runtime::{Pool, Topics, now};
 use wasmill_sandbox::Sandbox;
 pub use wasmill_sandbox::{MAX_MODULE_BYTES, Usage};
 use wasmill_types::Value;
-use wasmill_types::function::Digest;
+use wasmill_types::function::{Digest, FileKind};
 
 use crate::cursor::ClientQueries;
 use crate::describe::Describer;
@@ -115,9 +116,9 @@ impl Engine {
         }
     }
 
-    /// Checks a module and keeps it, so that `CREATE FUNCTION` can name it by its digest.
-    pub fn upload(&self, module: &[u8]) -> Result<Digest, Error> {
-        self.executor.library.upload(module)
+    /// Checks a module or a resource and keeps it, so that a statement can name it by its digest.
+    pub fn upload(&self, kind: FileKind, file: &[u8]) -> Result<Digest, Error> {
+        self.executor.library.upload(kind, file)
     }
 
     /// The functions of a module that has been uploaded.

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use wasmill_catalog::{Done, HistoryEntry};
+use wasmill_catalog::{Done, HistoryEntry, Version};
 use wasmill_cluster::TaskInfo;
 use wasmill_connect::ConnectorStatus;
-use wasmill_hub::{Listing, Release};
+use wasmill_hub::{Listing, Release, Standing};
 use wasmill_log::Topic;
 use wasmill_plan::{Source, SourceKind};
+use wasmill_types::function::Resource;
 use wasmill_types::{Field, SqlType};
 
 use crate::cursor::Cursor;
@@ -41,8 +42,10 @@ pub enum Report {
     Query(Box<QueryInfo>),
     /// `SHOW FUNCTIONS`.
     Functions(Vec<FunctionInfo>),
-    /// `DESCRIBE FUNCTION`, with the ids of the queries that call it.
-    Function(FunctionInfo, Vec<String>),
+    /// `DESCRIBE FUNCTION`, with the queries that call it.
+    Function(Box<FunctionInfo>, Vec<User>),
+    /// `SHOW RESOURCES`, each with the queries that use it.
+    Resources(Vec<(Resource, Vec<User>)>),
     /// Any statement about connectors.
     Connector(Box<ConnectorReport>),
     /// `SHOW PACKAGES`.
@@ -103,6 +106,8 @@ pub struct QueryInfo {
     pub key: Vec<usize>,
     /// Its operations, one to a line.
     pub plan: String,
+    /// The versions that it has of resources, and of functions that are not built in.
+    pub versions: Vec<Version>,
     /// Those of wasmill's properties that were set when it was made.
     pub properties: BTreeMap<String, String>,
 }
@@ -123,6 +128,7 @@ impl QueryInfo {
             fields,
             key,
             plan,
+            versions: Vec::new(),
             properties,
         }
     }
@@ -181,6 +187,17 @@ pub struct PackageInfo {
     pub trusted: bool,
     /// The plain names of its functions.
     pub functions: Vec<String>,
-    /// The ids of the queries that call it, in any version.
-    pub queries: Vec<String>,
+    /// The queries that call it, in any version.
+    pub queries: Vec<User>,
+    /// Whether it has been yanked or has an update, unless the hubs could not be asked.
+    pub standing: Option<Standing>,
+}
+
+/// A query that uses a function, a package or a resource.
+#[derive(Clone, Debug)]
+pub struct User {
+    /// The query's id.
+    pub id: String,
+    /// The version that it has.
+    pub version: Version,
 }

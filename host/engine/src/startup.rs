@@ -1,10 +1,11 @@
 //! Opens the log and the data folder, and gives each part of the engine what it works with.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use wasmill_catalog::{
-    ConnectorRules, Error, JournalTopic, Library, Provisioner, Replica, State, StatementExecutor,
-    conversion, stored_module,
+    ConnectorRules, Error, Files, JournalTopic, Library, Provisioner, Replica, State,
+    StatementExecutor, conversion,
 };
 use wasmill_cluster::{Membership, Peers, Remote};
 use wasmill_connect::{KafkaConnect, Registry};
@@ -22,6 +23,9 @@ use crate::monitor::Monitor;
 use crate::supervisor::Supervisor;
 use crate::{Engine, data_folder};
 
+/// How often a server looks for modules and resources that nothing can use any more.
+const FILE_SWEEP: Duration = Duration::from_secs(5);
+
 impl Engine {
     /// Opens the log and the data folder, resumes what was running, and on Kafka joins the cluster.
     pub fn start(config: Config) -> Result<Arc<Self>, Error> {
@@ -35,8 +39,8 @@ impl Engine {
     }
 
     fn load(config: Config) -> Result<Self, Error> {
-        let (context, kafka) = open_resources(&config)?;
-        let mut engine = Self::assemble(config, Arc::new(context))?;
+        let Opened { context, files, kafka } = open_storage(&config)?;
+        let mut engine = Self::assemble(config, Arc::new(context), files)?;
         engine.executor.replica.catch_up()?;
         engine.supervisor.sweep()?;
         if let Some(kafka) = kafka {
@@ -46,7 +50,23 @@ impl Engine {
                 Membership::new(&engine.config.cluster, &kafka, &engine.topics, peers, remote)?;
             engine.follower.join(membership, engine.cluster_pool.insert(Pool::new()?))?;
         }
+        engine.sweep_files();
         Ok(engine)
+    }
+
+    /// Has unused files deleted from now on, or just once if the engine has no threads.
+    fn sweep_files(&self) {
+        let replica = Arc::downgrade(&self.executor.replica);
+        let sweep = move || {
+            if let Err(error) = replica.upgrade()?.sweep_files() {
+                tracing::debug!("unused modules and resources stay for now: {error}");
+            }
+            Some(FILE_SWEEP)
+        };
+        match self.cluster_pool.as_ref().or(self.supervisor.pool.as_ref()) {
+            Some(pool) => pool.spawn(Arc::default(), sweep),
+            None => _ = sweep(),
+        }
     }
 
     /// A query that cannot be converted now is in error, with the statement that converts it.
@@ -62,7 +82,11 @@ impl Engine {
     }
 
     /// An engine that has yet to apply any command.
-    fn assemble(config: Config, context: Arc<TaskContext>) -> Result<Self, Error> {
+    fn assemble(
+        config: Config,
+        context: Arc<TaskContext>,
+        files: Arc<Files>,
+    ) -> Result<Self, Error> {
         let TaskContext { topics, registry, sandbox, database, budget, .. } = &*context;
         let log = processing_log::source(&config.service_id);
         topics.log.create_topic(NewTopic {
@@ -91,7 +115,7 @@ impl Engine {
         let journal_signal = Arc::<Signal>::default();
         let replica = Arc::new(Replica::open(
             journal,
-            database.clone(),
+            files,
             sandbox.clone(),
             supervisor.clone(),
             state,
@@ -158,8 +182,15 @@ fn executor(config: &Config, replica: Arc<Replica>, provisioner: Provisioner) ->
     StatementExecutor::new(replica, library, connectors, provisioner, config.settings.clone())
 }
 
-/// Opens what tasks run on. If the log is Kafka, gives that too.
-fn open_resources(config: &Config) -> Result<(TaskContext, Option<Arc<Kafka>>), Error> {
+/// What tasks run on, and where their modules and resources are.
+struct Opened {
+    context: TaskContext,
+    files: Arc<Files>,
+    /// The log, if it is Kafka.
+    kafka: Option<Arc<Kafka>>,
+}
+
+fn open_storage(config: &Config) -> Result<Opened, Error> {
     let budget = Budget::new(config.memory);
     let database = match &config.data_dir {
         Some(folder) => {
@@ -186,27 +217,29 @@ fn open_resources(config: &Config) -> Result<(TaskContext, Option<Arc<Kafka>>), 
         (None, Some(_)) => Registry::absent(),
         (None, None) => Registry::embedded(database.clone())?,
     };
+    let topics = Topics {
+        log,
+        service_id: config.service_id.as_str().into(),
+        is_on_kafka: kafka.is_some(),
+        replicas: config.cluster.replicas,
+    };
+    let files = Arc::new(Files::new(topics.clone(), database.clone()));
     let context = TaskContext {
-        topics: Topics {
-            log,
-            service_id: config.service_id.as_str().into(),
-            is_on_kafka: kafka.is_some(),
-            replicas: config.cluster.replicas,
-        },
+        topics,
         registry: Arc::new(registry),
-        sandbox: Arc::new(sandbox(config, &budget, database.clone())?),
+        sandbox: Arc::new(sandbox(config, &budget, files.clone())?),
         database,
         budget,
         upstreams: Arc::default(),
         is_live: config.background,
     };
-    Ok((context, kafka))
+    Ok(Opened { context, files, kafka })
 }
 
-/// A sandbox within the budget, which reads the modules that it has freed from `database`.
-fn sandbox(config: &Config, budget: &Budget, database: Arc<Database>) -> Result<Sandbox, Error> {
+/// A sandbox within the budget, which reads resources and the modules that it has freed from `files`.
+fn sandbox(config: &Config, budget: &Budget, files: Arc<Files>) -> Result<Sandbox, Error> {
     let budget =
         InstanceBudget { limit: budget.instance_limit, used: budget.instance_bytes.clone() };
-    let store = move |digest: &_| stored_module(&database, digest).map_err(|it| it.to_string());
+    let store = move |digest: &_| files.read(digest).map_err(|it| it.to_string());
     Ok(Sandbox::bounded(config.code_cache.as_deref(), budget, Box::new(store))?)
 }

@@ -10,7 +10,7 @@ use wasmill_connect::{ConfigProviders, ConnectorStatus};
 use wasmill_runtime::{
     ConnectorTask, DesiredState, Generation, Job, Obstacle, Pool, Runner, RunnerHost, TaskContext,
 };
-use wasmill_sql::ast::Control;
+use wasmill_sql::ast::{Advance, Control};
 
 use crate::connector::Connector;
 use crate::query::Query;
@@ -51,7 +51,7 @@ pub(crate) struct Supervisor {
     /// The topics of the queries and connectors that had ended before the server started.
     ended: Mutex<Vec<String>>,
     /// Absent if tasks run only in [`Self::settle`].
-    pool: Option<Pool>,
+    pub(crate) pool: Option<Pool>,
 }
 
 impl Supervisor {
@@ -90,6 +90,27 @@ impl Supervisor {
                 return Ok(());
             }
         }
+    }
+
+    /// Moves the event time of every query, upstream ones first, and runs them until they are idle.
+    pub(crate) fn advance_time(&self, advance: Advance) -> Result<(), Error> {
+        let (upstreams, deployment) = (&self.context.upstreams, self.deployment());
+        if self.context.is_live {
+            let message = "only `wasmill test` and `wasmill run` take ADVANCE TIME. On a server, \
+                           wasmill.idle.close.ms moves the time of quiet streams";
+            return Err(Error::Refused(message.into()));
+        }
+        self.settle()?;
+        let time = match advance {
+            Advance::To(time) => time,
+            Advance::By(millis) => upstreams.latest_time().unwrap_or(0).saturating_add(millis),
+        };
+        let mut jobs = Vec::from_iter(deployment.state.queries.values().map(|query| &query.job));
+        jobs.sort_by_cached_key(|job| upstreams.upstream_queries(job).len());
+        jobs.into_iter().try_for_each(|job| {
+            upstreams.advance_time(job, time);
+            self.settle()
+        })
     }
 
     /// Commits the work of every query and stops it.

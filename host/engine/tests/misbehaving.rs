@@ -6,6 +6,7 @@ mod guest;
 use std::time::{Duration, Instant};
 
 use wasmill_engine::{Config, Engine, QueryState, Report};
+use wasmill_types::function::FileKind;
 use wasmill_types::{Record, Records};
 
 fn execute(engine: &Engine, sql: &str) -> Report {
@@ -15,7 +16,7 @@ fn execute(engine: &Engine, sql: &str) -> Report {
 /// An engine with threads, the stream ORDERS, and these functions of the test module.
 fn engine(functions: &[(&str, &str)]) -> Engine {
     let engine = Engine::open(Config { background: true, ..Config::default() }).unwrap();
-    let module = engine.upload(&std::fs::read(guest::build()).unwrap()).unwrap();
+    let module = engine.upload(FileKind::Module, &std::fs::read(guest::build()).unwrap()).unwrap();
     for (name, limits) in functions {
         let sql = format!("CREATE FUNCTION {name} LANGUAGE WASM FROM '{module}' WITH ({limits})");
         execute(&engine, &sql);

@@ -1,6 +1,6 @@
 //! What a new version of a package would break for the queries that use an old one.
 
-use wasmill_types::function::{Function, FunctionKind, Overload, Param};
+use wasmill_types::function::{Function, Overload, Param};
 
 use crate::error::one_line;
 
@@ -29,7 +29,7 @@ fn loss(was: &Function, old: &Overload, now: &Function) -> Option<String> {
     };
     if new.returns != old.returns {
         Some(format!("now returns {}", new.returns))
-    } else if was.kind != FunctionKind::Aggregate {
+    } else if !was.kind.has_state() {
         None
     } else if !new.reads_state(now.module, &old.state_layout(was.module)) {
         Some("has changed its state, and does not migrate the old one".into())

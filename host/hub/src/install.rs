@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use semver::Version;
+use semver::{Version, VersionReq};
 
 use crate::repository::Repository;
 use crate::{Error, Hubs, PackageName, Release, Request, Result, Trust};
@@ -32,7 +32,34 @@ pub struct Inspection {
     pub module: Vec<u8>,
 }
 
+/// What has become of a release since it was installed.
+#[derive(Clone, Debug, Default)]
+pub struct Standing {
+    /// Whether it has been yanked.
+    pub is_yanked: bool,
+    /// The version that an upgrade would install, if that is a later one.
+    pub update: Option<Version>,
+}
+
 impl Hubs {
+    /// The standing of a release that is upgraded within `range`. No module is downloaded.
+    pub fn standing(
+        &self,
+        release: &Release,
+        range: &VersionReq,
+        trust: &Trust,
+    ) -> Result<Standing> {
+        let Survey { offers, .. } = self.survey_of(&release.name, trust, |version| {
+            *version == release.version || *version > release.version && range.matches(version)
+        })?;
+        let is_update =
+            |it: &&Offer| it.trusted && !it.yanked && it.release.version > release.version;
+        Ok(Standing {
+            is_yanked: offers.iter().any(|offer| offer.yanked && offer.release.is_same(release)),
+            update: offers.iter().find(is_update).map(|offer| offer.release.version.clone()),
+        })
+    }
+
     /// The highest release in range that a trusted key signed and none yanked, with its module.
     ///
     /// What other keys signed is passed over, so a hub can neither replace nor hide a team's
@@ -63,8 +90,17 @@ impl Hubs {
     }
 
     fn survey(&self, Request { name, range }: &Request, trust: &Trust) -> Result<Survey> {
+        self.survey_of(name, trust, |version| range.matches(version))
+    }
+
+    fn survey_of(
+        &self,
+        name: &PackageName,
+        trust: &Trust,
+        is_wanted: impl Fn(&Version) -> bool,
+    ) -> Result<Survey> {
         let repositories = (self.locations.iter())
-            .map(|hub| Repository::read(self.open(hub)?, name, |version| range.matches(version)))
+            .map(|hub| Repository::read(self.open(hub)?, name, &is_wanted))
             .collect::<Result<Vec<_>>>()?;
         let is_trusted = |signed: &Release| trust.accepts(name.team(), signed.key);
         let mut offers = Vec::new();

@@ -27,7 +27,7 @@ pub use crate::about::About;
 pub use crate::error::{Error, Flaw, Result};
 pub use crate::home::Home;
 pub use crate::index::Listing;
-pub use crate::install::{Inspection, Offer};
+pub use crate::install::{Inspection, Offer, Standing};
 pub use crate::key::{PublicKey, SecretKey};
 pub use crate::name::{PackageName, Request};
 pub use crate::note::Release;

@@ -10,7 +10,9 @@ use crate::expire::Expire;
 use crate::explode::Explode;
 use crate::key_by::KeyBy;
 use crate::lag::Lag;
+use crate::process::Process;
 use crate::rank::Rank;
+use crate::reorder::Reorder;
 use crate::results::Materialize;
 use crate::sort::Sort;
 use crate::stateless::{Filter, Project, Retime, Time, Union};
@@ -41,6 +43,8 @@ pub(crate) fn build(
                 &Op::Expire(_, ttl) => Box::new(Expire::new(node, ttl, builder)),
                 Op::Over(plan) => Box::new(aggregate::Over::new(plan, builder)?),
                 Op::Lag(plan) => Box::new(Lag::new(plan, builder)),
+                Op::Process(plan) => Box::new(Process::new(plan, builder)?),
+                Op::Reorder(plan) => Box::new(Reorder::new(plan, builder)),
                 Op::Rank(plan) => Box::new(Rank::new(plan, node, builder)?),
                 Op::Sort(plan) => Box::new(Sort::new(plan, builder)?),
                 Op::Aggregate(plan) => aggregate::build(plan, builder)?,

@@ -6,13 +6,13 @@ use std::sync::Arc;
 use wasmill_format::{Encoding, Format};
 use wasmill_sql::Error;
 use wasmill_sql::ast::{Name, SourceKind};
-use wasmill_types::function::{Function, Functions};
+use wasmill_types::function::{Function, Functions, Resources};
 use wasmill_types::{Schema, SqlType};
 
 use crate::expr::HOST_FORMS;
 use crate::names::plain_name;
 
-/// All streams, tables, types and functions, by name.
+/// All streams, tables, types, functions and resources, by name.
 #[derive(Clone, Debug, Default)]
 pub struct Catalog {
     /// The streams and tables.
@@ -21,6 +21,8 @@ pub struct Catalog {
     pub types: BTreeMap<String, SqlType>,
     /// The built-in functions and those added by `CREATE FUNCTION` or a package.
     pub functions: Functions,
+    /// The files added by `CREATE RESOURCE`.
+    pub resources: Resources,
 }
 
 impl Catalog {

@@ -18,8 +18,8 @@ pub struct Planner<'a> {
 impl<'a> Planner<'a> {
     /// The binder of expressions and types.
     pub fn binder(&self) -> Binder<'a> {
-        let Catalog { functions, types, .. } = self.catalog;
-        Binder { functions, types, settings: self.settings.values() }
+        let Catalog { functions, resources, types, .. } = self.catalog;
+        Binder { functions, resources, types, settings: self.settings.values() }
     }
 
     /// An expression that uses no column, as a value for a column of type `ty`.

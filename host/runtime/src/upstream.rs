@@ -103,6 +103,8 @@ pub struct Upstreams {
     /// Those of all the queries that have not been terminated.
     live: Mutex<Vec<Weak<UpstreamProgress>>>,
     history: Mutex<History>,
+    /// How far `ADVANCE TIME` has taken each query, by its id.
+    advanced: Mutex<BTreeMap<String, i64>>,
 }
 
 /// The tasks that have ever written each topic. Every server learns this from the journal.
@@ -220,6 +222,30 @@ impl Upstreams {
         let (mut unvisited, mut upstream) = (self.those(|task| task.id != id), Vec::new());
         topics.into_iter().for_each(|topic| visit(topic, &mut unvisited, &mut upstream));
         upstream
+    }
+
+    /// The latest event time that any query has committed.
+    pub fn latest_time(&self) -> Option<i64> {
+        let watermarks =
+            self.those(|_| true).into_iter().map(|task| task.committed.lock().watermark);
+        let known = watermarks.filter(|watermark| watermark.time > i64::MIN);
+        known.map(|watermark| watermark.time.saturating_add(watermark.delay)).max()
+    }
+
+    /// Moves the time of a query that has no clock to `time`, but not past the rows that the queries which
+    /// feed it hold back. Those must have been moved first.
+    pub fn advance_time(&self, job: &Job, time: i64) {
+        let mut time = time;
+        for source in job.plan.inputs.iter().map(|input| &input.source) {
+            let writers = self.those(|task| task.writes_to(&source.topic));
+            let watermarks = writers.iter().filter_map(|task| task.watermark(source));
+            time = watermarks.filter(|it| it.delay > 0).fold(time, |time, it| time.min(it.time));
+        }
+        self.advanced.lock().insert(job.id.clone(), time);
+    }
+
+    pub(crate) fn advanced_time(&self, id: &str) -> Option<i64> {
+        self.advanced.lock().get(id).copied()
     }
 
     /// Forgets who wrote a topic that has been deleted.

@@ -19,6 +19,9 @@ const LIMIT_PER_STATE_BYTE: u64 = 256;
 const LEAST_OVERGROWN_BYTES: u64 = 4096;
 
 /// An aggregate function at one place in a query.
+///
+/// A process function is called as one too. Its arguments are followed by each step's time and by how
+/// far time has come for it. A step that removes fires the timer, and a result is an array of rows.
 pub struct AggregateInstance {
     runner: Runner,
     /// The number of the next step in the order of arrival, which lets a merge tell which of two

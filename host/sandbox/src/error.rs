@@ -1,11 +1,11 @@
 //! What refuses a module or stops a query. A failure of one row is a `RowError` instead.
 
-use wasmill_types::function::{BadManifest, Digest};
+use wasmill_types::function::{BadManifest, Digest, FileKind};
 
 use crate::log::excerpt;
 
 /// The largest module that is loaded.
-pub const MAX_MODULE_BYTES: usize = 32 << 20;
+pub const MAX_MODULE_BYTES: usize = FileKind::Module.max_bytes();
 pub(crate) const MAX_TRAPS_IN_A_ROW: usize = 100;
 
 /// A failure that is not the fault of any one row.
@@ -20,11 +20,13 @@ pub enum Error {
     /// A call names a module that this sandbox has not loaded.
     #[error("the module {0} is not loaded")]
     NotLoaded(Digest),
-    /// A module could not be read again from where it is stored.
-    #[error("the module {module} could not be read: {cause}")]
+    /// A module or a resource could not be read from where it is stored.
+    #[error("the {kind} {digest} could not be read: {cause}")]
     Unreadable {
+        /// Which of the two it is.
+        kind: FileKind,
         /// Its digest.
-        module: Digest,
+        digest: Digest,
         /// What the store said.
         cause: String,
     },
@@ -119,7 +121,9 @@ pub enum BadModule {
     #[error("it has a start function")]
     Start,
     /// It has no manifest.
-    #[error("it declares no function; mark one with #[scalar], #[aggregate] or #[table]")]
+    #[error(
+        "it declares no function; mark one with #[scalar], #[table], #[aggregate] or #[process]"
+    )]
     NoFunctions,
     /// Its manifest is too large to read.
     #[error("its manifest is larger than 1 MiB")]

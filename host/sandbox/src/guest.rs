@@ -68,6 +68,25 @@ impl fmt::Display for Cause {
     }
 }
 
+impl Cause {
+    /// What to add to the message about a function whose limits its user can set.
+    pub fn remedy(&self) -> &'static str {
+        match self {
+            Self::Fuel(_) => "; WITH (FUEL = …) raises that limit",
+            Self::Memory(_) => "; WITH (MEMORY = …) raises that limit",
+            Self::Panic(_) | Self::Other(_) => "",
+        }
+    }
+}
+
+/// What a request came to.
+pub(crate) struct Answer {
+    /// Where the reply is in the guest's memory.
+    pub reply: u64,
+    /// The fuel that the rows used.
+    pub fuel: u64,
+}
+
 impl From<Misconduct> for Failure {
     fn from(cause: Misconduct) -> Self {
         Self::Fatal(cause)
@@ -80,6 +99,10 @@ pub(crate) struct Guest {
     /// How much of the memory takes no room of its own.
     uncounted_bytes: usize,
     charge: Charge,
+    /// How many of its bytes took long to set up, so that it is not evicted for them.
+    set_up_bytes: usize,
+    /// Whether its memory grew during the rows of the last request.
+    pub has_grown: bool,
     /// The most fuel that the rows of one request have used.
     pub most_fuel: u64,
     /// The address of three words: the current row, and the address and length of a panic's text.
@@ -93,21 +116,28 @@ pub(crate) struct Guest {
 }
 
 impl Guest {
-    /// A fresh instance, bound by `binding` to the overload that `export` names.
+    /// A fresh instance, bound by `binding` to the overload that `export` names. Binding may use
+    /// `set_up_fuel` beyond what any message has.
     pub fn start(
         code: &Code,
         host: Host,
         charge: Charge,
         export: &str,
-        binding: &Request,
+        (binding, set_up_fuel): (&Request, u64),
     ) -> Result<Self, Misconduct> {
         let limits = host.limits;
         let (mut guest, bind) = Self::instantiate(code, host, charge, export)
             .map_err(|error| Misconduct::Start(format!("it {}", cause_of(&error, limits))))?;
-        match guest.send(binding).and_then(|()| guest.transfer(&bind, ())) {
+        let bound = guest.send(binding).and_then(|()| {
+            guest.transfer_fuel = guest.transfer_fuel.saturating_add(set_up_fuel);
+            guest.transfer(&bind, ())
+        });
+        match bound {
             Ok(0) => Ok(guest),
             Ok(refusal) => Err(Misconduct::Start(excerpt(guest.bytes(refusal)?))),
-            Err(Failure::Trap(trap)) => Err(Misconduct::Start(format!("it {}", trap.cause))),
+            Err(Failure::Trap(Trap { cause, .. })) => {
+                Err(Misconduct::Start(format!("it {cause}{}", cause.remedy())))
+            }
             Err(Failure::Fatal(cause)) => Err(cause),
         }
     }
@@ -130,6 +160,8 @@ impl Guest {
             memory,
             uncounted_bytes: UNTOUCHED_BYTES + code.data_bytes,
             charge,
+            set_up_bytes: 0,
+            has_grown: false,
             most_fuel: 0,
             status: 0,
             transfer_fuel: 0,
@@ -143,11 +175,8 @@ impl Guest {
         Ok((guest, bind))
     }
 
-    /// The reply to `request`, and the fuel that its rows left over.
-    ///
-    /// All the rows together get one row's fuel. So none can use more than it would get alone,
-    /// and the guest needs no meter of its own.
-    pub fn answer(&mut self, request: &Request) -> Result<(&[u8], u64), Failure> {
+    /// Takes `request` through the guest, with this much `fuel` for all its rows together.
+    pub fn answer(&mut self, request: &Request, fuel: u64) -> Result<Answer, Failure> {
         self.send(request)?;
         match self.transfer(&self.load.clone(), ()) {
             Ok(0) => {}
@@ -158,11 +187,11 @@ impl Guest {
             }
             Err(failure) => return Err(failure),
         }
-        let ran = self.call(&self.run.clone(), (), self.limits().fuel);
+        let (size, ran) = (self.memory.size(&self.store), self.call(&self.run.clone(), (), fuel));
+        self.has_grown = self.memory.size(&self.store) > size;
         let ((), left) = ran.map_err(|error| self.trap(&error, true))?;
-        self.most_fuel = self.most_fuel.max(self.limits().fuel - left);
-        let reply = self.transfer(&self.reply.clone(), ())?;
-        Ok((self.bytes(reply)?, left))
+        self.most_fuel = self.most_fuel.max(fuel - left);
+        Ok(Answer { reply: self.transfer(&self.reply.clone(), ())?, fuel: fuel - left })
     }
 
     fn send(&mut self, request: &Request) -> Result<(), Failure> {
@@ -212,12 +241,22 @@ impl Guest {
         self.charge.bytes()
     }
 
+    /// Notes that all which it holds now would take long to set up again.
+    pub fn note_set_up(&mut self) {
+        self.set_up_bytes = self.size() - FRESH_BYTES;
+    }
+
+    /// How many bytes it holds besides those.
+    pub fn evictable_size(&self) -> usize {
+        self.size() - self.set_up_bytes
+    }
+
     fn limits(&self) -> Limits {
         self.store.data().limits
     }
 
     /// The bytes at the address in the upper half of `span`, of the length in its lower half.
-    fn bytes(&self, span: u64) -> Result<&[u8], Misconduct> {
+    pub fn bytes(&self, span: u64) -> Result<&[u8], Misconduct> {
         let (at, len) = ((span >> 32) as usize, span as u32 as usize);
         let bytes = self.memory.data(&self.store).get(at..at + len);
         bytes.ok_or(Misconduct::Abi("it points outside its memory"))

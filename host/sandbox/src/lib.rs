@@ -11,6 +11,7 @@ mod deadline;
 mod error;
 mod guest;
 mod host;
+mod javascript;
 mod log;
 mod memory;
 mod module;
@@ -30,7 +31,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-pub use wasmill_abi::wire::{Op, Step};
+pub use wasmill_abi::wire::{NO_TIMER, Op, Step};
 use wasmill_types::SqlType;
 use wasmill_types::function::{Call, Digest, Function, FunctionKind, Functions, Limits};
 use wasmtime::{Config, Engine, Linker, OperatorCost, WasmFeatures};
@@ -41,10 +42,11 @@ pub use crate::deadline::Deadline;
 pub use crate::error::{BadModule, Bound, Error, MAX_MODULE_BYTES, Misconduct};
 use crate::guest::FRESH_BYTES;
 use crate::host::Host;
+pub use crate::javascript::SyntaxError;
 pub use crate::memory::InstanceBudget;
 use crate::memory::{InstanceMemory, Need};
 pub use crate::module::Module;
-pub use crate::modules::ModuleStore;
+pub use crate::modules::FileSource;
 use crate::modules::Modules;
 use crate::pool::{Pool, PoolKey};
 use crate::request::Request;
@@ -70,8 +72,10 @@ pub struct Sandbox {
 struct Shared {
     linker: Linker<Host>,
     builtins: Functions,
+    /// The functions that interpret JavaScript, which no query can name.
+    interpreter: Functions,
     builtin_modules: BTreeMap<Digest, Arc<Module>>,
-    modules: Modules,
+    modules: Arc<Modules>,
     accounts: Mutex<BTreeMap<(String, Digest), Arc<Account>>>,
     memory: Arc<InstanceMemory>,
     pool: Arc<Pool>,
@@ -88,11 +92,11 @@ impl Sandbox {
 
     /// A sandbox for a process that runs for long. Its instances stay within `budget`. It frees a
     /// module that is neither [retained](Self::retain) nor running, and reads it from `store` if it
-    /// is needed again.
+    /// is needed again. Resources come from there too.
     pub fn bounded(
         cache_dir: Option<&Path>,
         budget: InstanceBudget,
-        store: ModuleStore,
+        store: FileSource,
     ) -> Result<Self, Error> {
         Self::build(cache_dir, budget, Some(store))
     }
@@ -100,7 +104,7 @@ impl Sandbox {
     fn build(
         cache_dir: Option<&Path>,
         budget: InstanceBudget,
-        store: Option<ModuleStore>,
+        store: Option<FileSource>,
     ) -> Result<Self, Error> {
         let linker = engine(cache_dir).and_then(|engine| host::linker(&engine));
         let linker = linker.map_err(|cause| Error::Runtime(format!("{cause:#}")))?;
@@ -115,12 +119,14 @@ impl Sandbox {
             }
             builtin_modules.insert(module.digest(), Arc::new(module));
         }
+        let interpreter = builtins.extract_if(.., |name, _| name.starts_with(javascript::PREFIX));
         let memory = InstanceMemory::new(budget);
         let shared = Shared {
             linker,
+            interpreter: interpreter.collect(),
             builtins,
             builtin_modules,
-            modules: Modules::new(store),
+            modules: Modules::new(store).into(),
             accounts: Mutex::default(),
             pool: Pool::new(memory.clone()).into(),
             memory,
@@ -156,6 +162,11 @@ impl Sandbox {
     /// Whether this is one of [`builtins`](Self::builtins), rather than a user's of the same name.
     pub fn is_builtin(&self, function: &Arc<Function>) -> bool {
         self.shared.builtins.get(&function.name).is_some_and(|own| Arc::ptr_eq(own, function))
+    }
+
+    /// Whether a function needs no stored module: it is built in, or its statement has its code.
+    pub fn is_self_contained(&self, function: &Function) -> bool {
+        function.body.is_some() || self.shared.builtin_modules.contains_key(&function.module)
     }
 
     /// Checks a module and compiles it. None of its code runs.
@@ -213,7 +224,7 @@ impl Sandbox {
         self.runner(call).map(ScalarInstance)
     }
 
-    /// An instance of an aggregate function.
+    /// An instance of an aggregate or a process function.
     pub fn aggregate(&self, call: &Call) -> Result<AggregateInstance, Error> {
         self.runner(call).map(AggregateInstance::new)
     }
@@ -230,7 +241,8 @@ impl Sandbox {
         let module = self.module(&call.function.module)?;
         let source = InstanceSource {
             code: module.code(linker)?,
-            _module: module,
+            module,
+            files: self.shared.modules.clone(),
             account,
             memory: memory.clone(),
             pool: self.is_builtin(&call.function).then(|| pool.clone()),
@@ -243,7 +255,7 @@ impl Sandbox {
 /// The type of the column that a call returns.
 fn output(call: &Call) -> SqlType {
     match call.function.kind {
-        FunctionKind::Table => SqlType::array(call.returns.clone()),
+        FunctionKind::Table | FunctionKind::Process => SqlType::array(call.returns.clone()),
         FunctionKind::Scalar | FunctionKind::Aggregate => call.returns.clone(),
     }
 }
@@ -288,17 +300,18 @@ mod tests {
         for function in
             sandbox.shared.builtin_modules.values().flat_map(|module| module.functions())
         {
-            assert_eq!(
-                function.module, sandbox.shared.builtins[&function.name].module,
-                "{}",
-                function.name
-            );
+            let Shared { builtins, interpreter, .. } = &*sandbox.shared;
+            let listed = builtins.get(&function.name).or(interpreter.get(&function.name));
+            assert_eq!(listed.map(|it| it.module), Some(function.module), "{}", function.name);
         }
     }
 
     #[test]
     fn the_built_in_modules_are_far_from_too_costly() {
-        for bytes in BUILTINS {
+        let sandbox = Sandbox::new(None).unwrap();
+        let modules =
+            std::collections::BTreeSet::from_iter(sandbox.builtins().values().map(|it| it.module));
+        for bytes in BUILTINS.iter().filter(|bytes| modules.contains(&Digest::of(bytes))) {
             assert!(shape::check(bytes).unwrap() < shape::WORK.most / 5);
         }
     }

@@ -114,13 +114,13 @@ impl InstanceMemory {
 impl Parked {
     fn insert(&mut self, guest: Box<Guest>) -> u64 {
         self.next_ticket += 1;
-        self.bytes += guest.size();
+        self.bytes += guest.evictable_size();
         self.guests.insert(self.next_ticket, guest);
         self.next_ticket
     }
 
     fn remove(&mut self, ticket: u64) -> Option<Box<Guest>> {
-        self.guests.remove(&ticket).inspect(|guest| self.bytes -= guest.size())
+        self.guests.remove(&ticket).inspect(|guest| self.bytes -= guest.evictable_size())
     }
 
     /// Takes out instances with more than an equal part of `limit`, the least recently used first,
@@ -132,7 +132,7 @@ impl Parked {
         if self.bytes <= limit {
             return Vec::new();
         }
-        let sizes = || self.guests.iter().map(|(&ticket, guest)| (guest.size(), ticket));
+        let sizes = || self.guests.iter().map(|(&ticket, guest)| (guest.evictable_size(), ticket));
         let (largest_bytes, largest) = sizes().max().unwrap_or_default();
         let mut excess = (self.bytes - largest_bytes).saturating_sub(limit);
         let (equal_part, mut tickets) = (limit / self.guests.len(), Vec::new());

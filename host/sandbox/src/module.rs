@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::OnceLock;
 
 use wasmill_abi::wire::MANIFEST_SECTION;
-use wasmill_types::function::{Digest, Function};
+use wasmill_types::function::{Digest, Function, Resource};
 use wasmparser::{Parser, Payload};
 use wasmtime::{ExternType, FuncType, Linker, ValType};
 
@@ -19,6 +19,7 @@ const MAX_MANIFEST_BYTES: usize = 1 << 20;
 pub struct Module {
     digest: Digest,
     functions: Vec<Function>,
+    manifest: Vec<u8>,
     bytes: Cow<'static, [u8]>,
     data_bytes: usize,
     /// Whether it is part of this binary, and so known not to be too costly to compile.
@@ -37,6 +38,24 @@ impl Module {
         self.functions.clone()
     }
 
+    /// The text that declares its functions.
+    pub fn manifest(&self) -> Cow<'_, str> {
+        String::from_utf8_lossy(&self.manifest)
+    }
+
+    /// The bytes of a resource that it carries.
+    pub(crate) fn resource(&self, name: &str) -> Option<&[u8]> {
+        let name = Resource::section(name);
+        Parser::new(0).parse_all(&self.bytes).find_map(|payload| match payload {
+            Ok(Payload::CustomSection(section)) if section.name() == name => Some(section.data()),
+            _ => None,
+        })
+    }
+
+    pub(crate) fn is_built_in(&self) -> bool {
+        self.is_built_in
+    }
+
     /// Makes the checks that need no compiler.
     pub fn inspect(bytes: Cow<'static, [u8]>) -> Result<Self, BadModule> {
         if bytes.len() > MAX_MODULE_BYTES {
@@ -49,7 +68,8 @@ impl Module {
         if functions.is_empty() {
             return Err(BadModule::NoFunctions);
         }
-        Ok(Self { digest, functions, bytes, data_bytes, is_built_in: false, code: OnceLock::new() })
+        let (is_built_in, code) = (false, OnceLock::new());
+        Ok(Self { digest, functions, manifest, bytes, data_bytes, is_built_in, code })
     }
 
     pub(crate) fn built_in(bytes: &'static [u8]) -> Result<Self, BadModule> {

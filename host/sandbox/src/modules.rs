@@ -7,16 +7,16 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
-use wasmill_types::function::Digest;
+use wasmill_types::function::{Digest, FileKind};
 
 use crate::{Error, Module};
 
-/// Gives the bytes of a module that was loaded and then stored, if there is one with this digest.
-pub type ModuleStore = Box<dyn Fn(&Digest) -> Result<Option<Vec<u8>>, String> + Send + Sync>;
+/// Gives the bytes of the stored module or resource that has this digest, if one has.
+pub type FileSource = Box<dyn Fn(&Digest) -> Result<Option<Vec<u8>>, String> + Send + Sync>;
 
 pub(crate) struct Modules {
     /// With none, a module could not be had again, and so every one is retained.
-    store: Option<ModuleStore>,
+    store: Option<FileSource>,
     loaded: Mutex<Loaded>,
 }
 
@@ -30,7 +30,7 @@ struct Loaded {
 }
 
 impl Modules {
-    pub fn new(store: Option<ModuleStore>) -> Self {
+    pub fn new(store: Option<FileSource>) -> Self {
         Self { store, loaded: Mutex::default() }
     }
 
@@ -44,10 +44,15 @@ impl Modules {
         if let Some(module) = self.find(digest) {
             return Ok(module);
         }
-        let stored = self.store.as_ref().map_or(Ok(None), |store| store(digest));
-        let bytes = stored.map_err(|cause| Error::Unreadable { module: *digest, cause })?;
+        let bytes = self.read(FileKind::Module, digest)?;
         let module = Module::inspect(bytes.ok_or(Error::NotLoaded(*digest))?.into())?;
         Ok(self.loaded.lock().share(module))
+    }
+
+    /// The bytes of a stored file.
+    pub fn read(&self, kind: FileKind, digest: &Digest) -> Result<Option<Vec<u8>>, Error> {
+        let stored = self.store.as_ref().map_or(Ok(None), |store| store(digest));
+        stored.map_err(|cause| Error::Unreadable { kind, digest: *digest, cause })
     }
 
     /// Takes in a module that may not have reached the store yet.

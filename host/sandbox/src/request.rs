@@ -12,7 +12,7 @@ use wasmill_types::{SqlType, Value, column_of};
 const _: () = assert!(cfg!(target_endian = "little"), "buffers cross as they are");
 
 /// The buffers of a message to a guest.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Request<'a> {
     buffers: Vec<Buffer>,
     /// The bytes of an aggregate's states, which come last.
@@ -20,17 +20,26 @@ pub(crate) struct Request<'a> {
 }
 
 impl<'a> Request<'a> {
-    /// What an instance is told once: its types, settings and constant arguments.
+    /// What an instance is told once, but for its resources: its types, settings and constant arguments.
     pub fn binding(call: &Call, output: &SqlType) -> Self {
+        let source = call.function.javascript().map(Value::String);
+        // The interpreter takes the source and a NULL of the result's type first.
+        let leading = source.iter().flat_map(|source| {
+            [(&SqlType::String, Some(source)), (&call.returns, Some(&Value::Null))]
+        });
+        let own = call.params.iter().zip(call.constants.iter().map(Option::as_ref));
+        let arguments = Vec::from_iter(leading.chain(own));
+
         let mut types = Vec::new();
-        [output].into_iter().chain(&call.params).for_each(|ty| encode_type(ty, &mut types));
+        encode_type(output, &mut types);
+        arguments.iter().for_each(|(ty, _)| encode_type(ty, &mut types));
         let settings = call.settings.iter().map(|s| s.clone().map_or(Value::Null, Value::String));
 
         let mut request = Self::default();
         request.push(types);
-        request.push(Vec::from_iter(call.constants.iter().map(|c| u8::from(c.is_some()))));
+        request.push(Vec::from_iter(arguments.iter().map(|(_, it)| u8::from(it.is_some()))));
         request.column(&column_of(&SqlType::String, &settings.collect::<Vec<_>>()));
-        for (ty, constant) in call.params.iter().zip(&call.constants) {
+        for (ty, constant) in arguments {
             if let Some(value) = constant {
                 request.column(&column_of(ty, [value]));
             }

@@ -7,6 +7,9 @@
 //!
 //! A note that proves wrong is not trusted again until some rows have gone through. So whatever a
 //! guest does, a batch takes no more than a few requests for each row.
+//!
+//! A crate may set itself up during the first row that uses it. So a row that runs out of fuel alone
+//! is sent again with more, and passes if it then needs no more than its own fuel a second time.
 
 use std::mem;
 use std::ops::Range;
@@ -15,14 +18,15 @@ use std::time::{Duration, Instant, SystemTime};
 
 use arrow_array::{Array, ArrayRef};
 use wasmill_abi::wire::Header;
-use wasmill_types::function::Call;
+use wasmill_types::function::{Call, FileKind, Limits, Resource};
 use wasmill_types::{ColumnBuilder, RowError, SqlType};
 
 use crate::capacity::Permit;
 use crate::error::MAX_TRAPS_IN_A_ROW;
-use crate::guest::{Cause, Code, Failure, Guest, Trap};
+use crate::guest::{Answer, Cause, Code, Failure, Guest, Trap};
 use crate::host::Host;
 use crate::memory::{InstanceMemory, Slot};
+use crate::modules::Modules;
 use crate::pool::{Pool, PoolKey};
 use crate::reply::Reply;
 use crate::request::Request;
@@ -30,6 +34,24 @@ use crate::usage::Account;
 use crate::{Deadline, Error, Misconduct, Module};
 
 const MAX_REPLY_BYTES_PER_BATCH: usize = 1 << 30;
+
+/// How many times a row's fuel an instance may use to set itself up.
+const SET_UP_ROWS: u64 = 20;
+/// What a byte of a resource adds to the fuel for that, and to the limit on memory.
+const RESOURCE_FUEL: u64 = 1000;
+const RESOURCE_MEMORY: usize = 8;
+
+/// What is known of a function's need to set itself up during a row.
+#[derive(Clone, Copy, PartialEq)]
+enum LazySetUp {
+    Unknown,
+    /// More fuel was once of no use, so a row gets it only if it shows signs of setting up.
+    Doubtful,
+    /// The next request gets more fuel, to find out.
+    Suspected,
+    /// Every request gets more fuel, since a trap would lose all that has been set up.
+    Seen,
+}
 
 /// What came of sending some rows.
 pub(crate) enum Attempt<T> {
@@ -42,8 +64,9 @@ pub(crate) enum Attempt<T> {
 
 /// What a function's instances are made from, and where they are counted.
 pub(crate) struct InstanceSource {
-    /// Held so that other queries find the module compiled.
-    pub _module: Arc<Module>,
+    /// While this is held, other queries find the module compiled.
+    pub module: Arc<Module>,
+    pub files: Arc<Modules>,
     pub code: Code,
     pub account: Arc<Account>,
     pub memory: Arc<InstanceMemory>,
@@ -67,6 +90,7 @@ pub(crate) struct Runner {
     /// Whether the last request was cut short by a trap.
     is_searching: bool,
     traps_in_a_row: usize,
+    lazy_set_up: LazySetUp,
     /// What the host holds of the batch's replies.
     reply_bytes: usize,
 }
@@ -91,6 +115,7 @@ impl Runner {
             stride: usize::MAX,
             is_searching: false,
             traps_in_a_row: 0,
+            lazy_set_up: LazySetUp::Unknown,
             reply_bytes: 0,
         };
         let pooled = runner.source.pool.as_ref().and_then(|pool| pool.take(&runner.pool_key()));
@@ -105,10 +130,37 @@ impl Runner {
 
     fn start(&self) -> Result<Box<Guest>, Error> {
         let InstanceSource { code, account, memory, .. } = &self.source;
-        let host = Host { limits: self.call.function.limits, account: account.clone() };
-        Guest::start(code, host, memory.charge(), &self.call.overload().export, &self.binding)
-            .map(Box::new)
-            .map_err(|cause| self.fatal(cause))
+        let (mut binding, mut resource_bytes) = (self.binding.clone(), 0);
+        for resource in &self.call.resources {
+            let bytes = self.read_resource(resource)?;
+            resource_bytes += bytes.len();
+            binding.push(bytes);
+        }
+        let Limits { memory: own_memory, fuel } = self.call.function.limits;
+        let limits = Limits { memory: own_memory + RESOURCE_MEMORY * resource_bytes, fuel };
+        let set_up_fuel = (fuel.saturating_mul(SET_UP_ROWS))
+            .saturating_add(RESOURCE_FUEL * resource_bytes as u64);
+
+        let (host, export) =
+            (Host { limits, account: account.clone() }, &self.call.overload().export);
+        let guest = Guest::start(code, host, memory.charge(), export, (&binding, set_up_fuel));
+        let mut guest = guest.map_err(|cause| self.fatal(cause))?;
+        if resource_bytes > 0 {
+            guest.note_set_up();
+            account.note_instance(guest.size());
+        }
+        Ok(guest.into())
+    }
+
+    fn read_resource(
+        &self,
+        &Resource { ref name, digest, .. }: &Resource,
+    ) -> Result<Vec<u8>, Error> {
+        let (InstanceSource { module, files, .. }, kind) = (&self.source, FileKind::Resource);
+        let carried = (digest == module.digest()).then(|| module.resource(name)).flatten();
+        let bytes =
+            carried.map_or_else(|| files.read(kind, &digest), |it| Ok(Some(it.to_vec())))?;
+        bytes.ok_or_else(|| Error::Unreadable { kind, digest, cause: "it has been dropped".into() })
     }
 
     /// Counts a batch that has just ended.
@@ -134,10 +186,14 @@ impl Runner {
         let mut header = Header { rows: rows.len() as u64, sequence, ..Header::default() };
         if self.call.is_volatile() {
             (header.now, header.seed) = (since_1970().as_millis() as u64, rand::random());
+        } else if self.source.pool.is_none() && self.call.constants.iter().all(Option::is_some) {
+            // Random bits that followed from the arguments would be the same for all rows.
+            header.seed = rand::random();
         }
         let mut request = Request::default();
         request.push(header.encode());
-        for (array, _) in args.iter().zip(&self.call.constants).filter(|(_, c)| c.is_none()) {
+        let is_bound = |at: usize| self.call.constants.get(at).is_some_and(Option::is_some);
+        for (_, array) in args.iter().enumerate().filter(|&(at, _)| !is_bound(at)) {
             request.column(&array.slice(rows.start, rows.len()));
         }
         request
@@ -156,11 +212,19 @@ impl Runner {
         let parked = self.slot.take();
         let (was_fresh, was_searching) = (parked.is_none(), mem::take(&mut self.is_searching));
         let mut guest = parked.map_or_else(|| self.start(), Ok)?;
-        match guest.answer(request) {
-            Ok((bytes, fuel_left)) => {
+        let (fuel, was_suspected) =
+            (self.call.function.limits.fuel, self.lazy_set_up == LazySetUp::Suspected);
+        match self.answer(&mut guest, request) {
+            Ok(answer) if answer.fuel > fuel => {
+                self.slot.park(guest);
+                self.stride = rows.div_ceil(2);
+                Ok(if rows > 1 { Attempt::Retry } else { Attempt::Trapped(Cause::Fuel(fuel)) })
+            }
+            Ok(Answer { reply, fuel: used }) => {
                 let answer =
-                    self.read(Reply::new(bytes), read).map_err(|cause| self.fatal(cause))?;
-                if rows == self.stride && fuel_left > self.call.function.limits.fuel / 2 {
+                    guest.bytes(reply).and_then(|bytes| self.read(Reply::new(bytes), read));
+                let answer = answer.map_err(|cause| self.fatal(cause))?;
+                if rows == self.stride && used < fuel / 2 {
                     self.stride *= 2;
                 }
                 self.source.account.note_instance(guest.size());
@@ -178,8 +242,46 @@ impl Runner {
                 self.is_searching = true;
                 Ok(Attempt::Retry)
             }
+            Err(Failure::Trap(Trap { cause: Cause::Fuel(_), row: Some(_) }))
+                if !was_suspected && self.may_set_up(&guest) =>
+            {
+                self.lazy_set_up = LazySetUp::Suspected;
+                Ok(Attempt::Retry)
+            }
             Err(Failure::Trap(trap)) => Ok(Attempt::Trapped(trap.cause)),
         }
+    }
+
+    /// Whether a guest that has run out of fuel may have been setting itself up.
+    fn may_set_up(&self, guest: &Guest) -> bool {
+        !self.source.module.is_built_in()
+            && match self.lazy_set_up {
+                LazySetUp::Unknown => true,
+                LazySetUp::Doubtful => guest.has_grown,
+                LazySetUp::Suspected | LazySetUp::Seen => false,
+            }
+    }
+
+    /// All the rows together get one row's fuel. So none can use more than it would get alone, and the
+    /// guest needs no meter of its own. Rows that were given more, and used it, are sent once again.
+    fn answer(&mut self, guest: &mut Guest, request: &Request) -> Result<Answer, Failure> {
+        let fuel = self.call.function.limits.fuel;
+        match self.lazy_set_up {
+            LazySetUp::Unknown | LazySetUp::Doubtful => return guest.answer(request, fuel),
+            LazySetUp::Suspected => self.lazy_set_up = LazySetUp::Doubtful,
+            LazySetUp::Seen => {}
+        }
+        let more = fuel.saturating_mul(SET_UP_ROWS);
+        let first = guest.answer(request, more)?;
+        if first.fuel <= fuel {
+            return Ok(first);
+        }
+        let second = guest.answer(request, more)?;
+        if first.fuel.saturating_sub(second.fuel) > fuel / 2 || second.fuel <= fuel {
+            self.lazy_set_up = LazySetUp::Seen;
+            guest.note_set_up();
+        }
+        Ok(second)
     }
 
     fn read<T>(
@@ -209,7 +311,8 @@ impl Runner {
     /// The error for a row that trapped, unless it is one too many.
     pub fn blame(&mut self, row: usize, cause: &Cause) -> Result<RowError, Error> {
         self.traps_in_a_row += 1;
-        let cause = format!("{cause} ({})", self.call.function.origin());
+        let remedy = if self.source.pool.is_none() { cause.remedy() } else { "" };
+        let cause = format!("{cause} ({}){remedy}", self.call.function.origin());
         if self.traps_in_a_row >= MAX_TRAPS_IN_A_ROW {
             return Err(self.fatal(Misconduct::Traps(cause)));
         }

@@ -24,8 +24,13 @@ const PROFILE: [&str; 7] = [
     "package.wasmill-sdk.overflow-checks=false",
 ];
 
-/// A call costs more than natively, as it checks the fuel and the stack, so more is inlined.
-const FLAGS: [&str; 2] = ["-Ctarget-feature=+simd128", "-Cllvm-args=-inline-threshold=500"];
+/// A call costs more than natively, as it checks the fuel and the stack, so more is inlined. The SDK has
+/// the backend for `getrandom`.
+const FLAGS: [&str; 3] = [
+    "-Ctarget-feature=+simd128",
+    "-Cllvm-args=-inline-threshold=500",
+    "--cfg=getrandom_backend=\"custom\"",
+];
 
 /// What an outer cargo or clippy means for the host's code alone.
 const HOST_VARIABLES: [&str; 4] =

@@ -14,7 +14,7 @@ use tokio::time::timeout;
 
 use crate::{Failure, Server};
 
-/// The longest body that is read whole, modules aside.
+/// The longest body that is read whole, modules and resources aside.
 pub(crate) const MAX_REQUEST_BYTES: usize = 16 << 20;
 
 /// How long such a body may take to arrive.

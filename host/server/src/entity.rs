@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use wasmill_engine::{
     ConnectorReport, ConnectorStatus, Description, Done, Engine, FunctionInfo, HistoryEntry,
-    PackageInfo, QueryInfo, QueryState, Report, Source, SourceKind, TaskInfo,
+    PackageInfo, QueryInfo, QueryState, Report, Source, SourceKind, TaskInfo, User, Version,
 };
 use wasmill_sql::redact;
 use wasmill_types::{Column, Field, Role, SqlType, WindowKind};
@@ -49,17 +49,35 @@ pub(crate) fn of(engine: &Engine, report: Report, statement: &str) -> Option<Val
         Report::Function(function, queries) => {
             ("describe_function", function_description(&function, &queries))
         }
+        Report::Resources(resources) => {
+            let resources = all(&resources, |(resource, users)| {
+                json!({
+                    "name": resource.name,
+                    "digest": resource.digest.to_string(),
+                    "bytes": resource.bytes,
+                    "queries": ids(users),
+                    "queryVersions": all(users, user),
+                })
+            });
+            ("resources", json!({"resources": resources}))
+        }
         Report::Connector(report) => connector(engine, *report),
         Report::Packages(packages) => {
-            let package = |PackageInfo { release, trusted, functions, queries }: &PackageInfo| {
-                let mut package =
-                    json!({"trusted": trusted, "functions": functions, "queries": queries});
-                (package["name"], package["version"]) =
-                    (json!(release.name), json!(release.version));
-                (package["digest"], package["key"]) =
-                    (json!(release.digest.to_string()), json!(release.key));
-                package
-            };
+            let package =
+                |PackageInfo { release, trusted, functions, queries, standing }: &PackageInfo| {
+                    json!({
+                        "name": release.name,
+                        "version": release.version,
+                        "digest": release.digest.to_string(),
+                        "key": release.key,
+                        "trusted": trusted,
+                        "yanked": standing.as_ref().map(|it| it.is_yanked),
+                        "update": standing.as_ref().and_then(|it| it.update.as_ref()),
+                        "functions": functions,
+                        "queries": ids(queries),
+                        "queryVersions": all(queries, user),
+                    })
+                };
             ("packages", json!({"packages": all(&packages, package)}))
         }
         Report::Available(packages) => ("available_packages", json!({"packages": packages})),
@@ -258,6 +276,7 @@ fn running_query(query: &QueryInfo) -> Value {
         "queryType": query_type(query),
         "queryErrors": errors(query),
         "tasks": tasks(query),
+        "versions": all(&query.versions, version),
     })
 }
 
@@ -280,10 +299,32 @@ fn query_description(engine: &Engine, query: &QueryInfo) -> Value {
         "state": query.state.name(),
         "queryErrors": errors(query),
         "tasks": tasks(query),
+        "versions": all(&query.versions, version),
     })
 }
 
-fn function_description(function: &FunctionInfo, queries: &[String]) -> Value {
+fn version(Version { name, is_resource, package, digest, is_current }: &Version) -> Value {
+    json!({
+        "name": name,
+        "kind": if *is_resource { "RESOURCE" } else { "FUNCTION" },
+        "package": package.as_ref().map(|package| &package.name),
+        "version": package.as_ref().map(|package| &package.version),
+        "digest": digest.to_string(),
+        "current": is_current,
+    })
+}
+
+fn user(user: &User) -> Value {
+    let mut described = version(&user.version);
+    described["query"] = user.id.as_str().into();
+    described
+}
+
+fn ids(users: &[User]) -> Value {
+    all(users, |user| user.id.as_str().into())
+}
+
+fn function_description(function: &FunctionInfo, queries: &[User]) -> Value {
     let argument = |(name, ty): &(String, String)| {
         let (ty, variadic) = ty.strip_suffix("...").map_or((&**ty, false), |ty| (ty, true));
         json!({"name": name, "type": ty, "description": "", "isVariadic": variadic})
@@ -319,7 +360,11 @@ fn function_description(function: &FunctionInfo, queries: &[String]) -> Value {
         "path": module.map_or("internal".into(), |module| module.to_string()),
         "functions": overloads,
         "limits": limits.map(|limits| json!({"memory": limits.memory, "fuel": limits.fuel})),
+        "language": function.body.as_ref().map(|body| body.language.to_string()),
+        "body": function.body.as_ref().map(|body| &*body.source),
+        "resources": function.resources,
         "usage": usage,
-        "queries": queries,
+        "queries": ids(queries),
+        "queryVersions": all(queries, user),
     })
 }

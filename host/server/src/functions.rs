@@ -1,4 +1,5 @@
-//! `/evaluate` and `/packages`, with which a function can be tried or read about before it is used.
+//! `/modules` and `/resources`, which take uploads, and `/evaluate` and `/packages`, with which a function
+//! can be tried or read about before it is used.
 
 use axum::extract::State;
 use axum::http::Uri;
@@ -7,6 +8,7 @@ use axum::{Extension, Json};
 use serde_json::{Value, json};
 use wasmill_engine::{FunctionInfo, PackageDetails};
 use wasmill_hub::Offer;
+use wasmill_types::function::FileKind;
 
 use crate::access::Caller;
 use crate::body::BufferedBody;
@@ -14,6 +16,33 @@ use crate::request::{SqlRequest, parse};
 use crate::status::rest_of;
 use crate::work::blocking;
 use crate::{Failure, Server, queries};
+
+pub(crate) async fn upload_module(
+    State(server): State<Server>,
+    module: BufferedBody<{ FileKind::Module.max_bytes() }>,
+) -> Result<Json<Value>, Failure> {
+    let permit = server.slow_permit().await?;
+    blocking(move || {
+        let (_held, module) = (permit, module);
+        let digest = server.engine.upload(FileKind::Module, &module.bytes)?;
+        let functions = outlines(&server.engine.module_functions(&digest));
+        Ok(Json(json!({"digest": digest.to_string(), "functions": functions})))
+    })
+    .await
+}
+
+pub(crate) async fn upload_resource(
+    State(server): State<Server>,
+    resource: BufferedBody<{ FileKind::Resource.max_bytes() }>,
+) -> Result<Json<Value>, Failure> {
+    let permit = server.slow_permit().await?;
+    blocking(move || {
+        let (_held, resource) = (permit, resource);
+        let digest = server.engine.upload(FileKind::Resource, &resource.bytes)?;
+        Ok(Json(json!({"digest": digest.to_string()})))
+    })
+    .await
+}
 
 pub(crate) async fn evaluate(
     State(server): State<Server>,
@@ -68,7 +97,7 @@ fn release(Offer { release, trusted, yanked, .. }: &Offer) -> Value {
 }
 
 /// Functions that are not in the catalog, as far as their module tells of them.
-pub(crate) fn outlines(functions: &[FunctionInfo]) -> Value {
+fn outlines(functions: &[FunctionInfo]) -> Value {
     let outline = |FunctionInfo { name, kind, overloads, .. }: &FunctionInfo| {
         let overloads =
             overloads.iter().map(|it| json!({"signature": it.signature, "description": it.docs}));

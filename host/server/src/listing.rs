@@ -2,8 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 use wasmill_engine::{
-    ConnectorReport, Description, FunctionInfo, PackageInfo, QueryInfo, QueryState, Report,
+    ConnectorReport, Description, FunctionInfo, PackageInfo, QueryInfo, QueryState, Report, User,
+    Version,
 };
+use wasmill_types::function::{Body, Language};
 use wasmill_types::temporal::format_timestamp;
 use wasmill_types::{Column, Role};
 
@@ -78,18 +80,33 @@ fn listings(report: &Report) -> Vec<Listing> {
         Report::Descriptions(sources) => {
             sources.iter().flat_map(|source| description(source, true)).collect()
         }
-        Report::Queries(queries) | Report::QueryDescriptions(queries) => {
+        Report::QueryDescriptions(queries) => {
+            vec![listing(["ID", "STATE", "SINK", "STATEMENT", "VERSIONS"], queries, |query| {
+                [
+                    query.id.clone(),
+                    state(query),
+                    sink(query),
+                    query.statement.clone(),
+                    versions(query),
+                ]
+            })]
+        }
+        Report::Queries(queries) => {
             vec![listing(["ID", "STATE", "SINK", "STATEMENT"], queries, |query| {
                 [query.id.clone(), state(query), sink(query), query.statement.clone()]
             })]
         }
         Report::Query(query) => vec![
-            facts([
-                ("Id", query.id.clone()),
-                ("State", state(query)),
-                ("Sink", sink(query)),
-                ("Plan", query.plan.trim_end().into()),
-            ]),
+            facts(
+                [
+                    ("Id", query.id.clone()),
+                    ("State", state(query)),
+                    ("Sink", sink(query)),
+                    ("Plan", query.plan.trim_end().into()),
+                ]
+                .into_iter()
+                .chain((!query.versions.is_empty()).then(|| ("Versions", versions(query)))),
+            ),
             listing(["FIELD", "TYPE"], &query.fields, |field| {
                 [field.name.clone(), field.ty.to_string()]
             }),
@@ -100,19 +117,33 @@ fn listings(report: &Report) -> Vec<Listing> {
             })]
         }
         Report::Function(described, queries) => function(described, queries),
+        Report::Resources(resources) => {
+            vec![listing(["NAME", "BYTES", "DIGEST", "QUERIES"], resources, |(it, queries)| {
+                [it.name.clone(), it.bytes.to_string(), it.digest.to_string(), users(queries)]
+            })]
+        }
         Report::Connector(report) => connector(report),
         Report::Packages(packages) => {
             vec![listing(
-                ["NAME", "VERSION", "TRUSTED", "FUNCTIONS", "QUERIES"],
+                ["NAME", "VERSION", "TRUSTED", "FUNCTIONS", "QUERIES", "STATUS"],
                 packages,
                 |package| {
-                    let PackageInfo { release, trusted, functions, queries } = package;
+                    let PackageInfo { release, trusted, functions, queries, standing } = package;
+                    let status = standing.as_ref().map_or("unknown".into(), |it| {
+                        match (it.is_yanked, &it.update) {
+                            (true, Some(update)) => format!("yanked, update to {update}"),
+                            (true, None) => "yanked".into(),
+                            (false, Some(update)) => format!("update to {update}"),
+                            (false, None) => "up to date".into(),
+                        }
+                    });
                     [
                         release.name.to_string(),
                         release.version.to_string(),
                         trusted.to_string(),
                         functions.join(", "),
-                        queries.join(", "),
+                        users(queries),
+                        status,
                     ]
                 },
             )]
@@ -189,6 +220,23 @@ fn state(query: &QueryInfo) -> String {
     }
 }
 
+fn versions(query: &QueryInfo) -> String {
+    let line = |version @ Version { name, is_resource, is_current, .. }: &Version| {
+        let noun = if *is_resource { "resource " } else { "" };
+        format!("{noun}{name}: {version}{}", if *is_current { "" } else { " (not the catalog's)" })
+    };
+    Vec::from_iter(query.versions.iter().map(line)).join("\n")
+}
+
+/// The queries' ids, each with its version unless that is the one beside which they are listed.
+fn users(users: &[User]) -> String {
+    let name = |User { id, version }: &User| match version.is_current {
+        true => id.clone(),
+        false => format!("{id} (has {version})"),
+    };
+    Vec::from_iter(users.iter().map(name)).join(", ")
+}
+
 fn sink(query: &QueryInfo) -> String {
     query.sink.as_ref().map(|sink| sink.name.clone()).unwrap_or_default()
 }
@@ -230,20 +278,27 @@ fn description(described: &Description, with_facts: bool) -> Vec<Listing> {
     with_facts.then_some(facts).into_iter().chain([columns]).chain(figures).collect()
 }
 
-fn function(function: &FunctionInfo, queries: &[String]) -> Vec<Listing> {
-    let FunctionInfo { name, kind, overloads, code, package, usage, .. } = function;
-    let package = package.iter().map(|package| ("Package", package.to_string()));
-    let code = code.iter().flat_map(|(module, limits)| {
-        [
-            ("Module", module.to_string()),
-            ("Memory", format!("{} MiB", limits.memory >> 20)),
-            ("Fuel", limits.fuel.to_string()),
-            ("Used by", queries.join(", ")),
-        ]
-    });
-    let head = [("Name", name.clone()), ("Type", kind.to_string())];
+fn function(function: &FunctionInfo, queries: &[User]) -> Vec<Listing> {
+    let FunctionInfo { name, kind, overloads, body, resources, code, package, usage, .. } =
+        function;
+    let mut all = vec![("Name", name.clone()), ("Type", kind.to_string())];
+    all.extend(package.iter().map(|package| ("Package", package.to_string())));
+    all.extend(code.map(|(digest, _)| {
+        (if body.is_some() { "Version" } else { "Module" }, digest.to_string())
+    }));
+    if let Some(Body { language, source }) = body {
+        all.extend([("Language", language.to_string()), ("Body", source.trim().to_owned())]);
+    }
+    all.extend((!resources.is_empty()).then(|| ("Resources", resources.join(", "))));
+    if let Some((_, limits)) = code {
+        if body.as_ref().is_none_or(|body| body.language != Language::Sql) {
+            all.push(("Memory", format!("{} MiB", limits.memory >> 20)));
+            all.push(("Fuel", limits.fuel.to_string()));
+        }
+        all.push(("Used by", users(queries)));
+    }
     let mut listings = vec![
-        facts(head.into_iter().chain(package).chain(code)),
+        facts(all),
         listing(["SIGNATURE", "DESCRIPTION"], overloads, |overload| {
             [overload.signature.clone(), overload.docs.clone()]
         }),

@@ -1,10 +1,10 @@
 //! `/ksql`, which runs any statements but queries, and `/modules`, which takes what they name.
 
+use axum::Extension;
 use axum::extract::State;
 use axum::response::Response;
-use axum::{Extension, Json};
 use serde_json::{Value, json};
-use wasmill_engine::{Done, MAX_MODULE_BYTES, Report, Session};
+use wasmill_engine::{Done, Report, Session};
 use wasmill_sql::Unparsed;
 use wasmill_sql::ast::{Control, Statement, StatementKind};
 
@@ -97,18 +97,4 @@ fn execute(
         queries.extend(server.open_queries.push_queries());
     }
     Ok(report)
-}
-
-pub(crate) async fn upload(
-    State(server): State<Server>,
-    module: BufferedBody<MAX_MODULE_BYTES>,
-) -> Result<Json<Value>, Failure> {
-    let permit = server.slow_permit().await?;
-    blocking(move || {
-        let (_held, module) = (permit, module);
-        let digest = server.engine.upload(&module.bytes)?;
-        let functions = crate::functions::outlines(&server.engine.module_functions(&digest));
-        Ok(Json(json!({"digest": digest.to_string(), "functions": functions})))
-    })
-    .await
 }

@@ -43,7 +43,7 @@ pub fn lexemes(text: &str) -> Vec<(Lexeme, Span)> {
                 continue;
             }
             (Piece::Semicolon, _) => Lexeme::Semicolon,
-            (_, Some('\'')) => Lexeme::String,
+            (_, Some('\'' | '$')) => Lexeme::String,
             (_, Some('`' | '"')) => Lexeme::Name,
             (_, Some('-' | '/')) => Lexeme::Comment,
             _ => Lexeme::Blank,

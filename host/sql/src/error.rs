@@ -29,6 +29,19 @@ impl Error {
         Self { unsupported: true, ..Self::new(span, message) }
     }
 
+    /// The same fault of some other text, such as a function's body, as a fault at `span`. The message
+    /// starts with `context`.
+    #[must_use]
+    pub fn within(self, span: Span, context: &str) -> Self {
+        Self { span, message: format!("{context}: {}", self.message), ..self }
+    }
+
+    /// The error of a part of a statement, placed in a statement that has this part at `offset`.
+    #[must_use]
+    pub fn shifted(self, offset: usize) -> Self {
+        Self { span: Span { start: self.span.start + offset, end: self.span.end + offset }, ..self }
+    }
+
     /// Adds what to write instead.
     #[must_use]
     pub fn with_hint(self, hint: impl Into<String>) -> Self {

@@ -12,6 +12,8 @@ pub(crate) enum Piece {
     Code,
     /// A string or a name, with the quote around it. A doubled quote starts a new piece.
     Quoted(char),
+    /// Text between `$$` and `$$`, or `$tag$` and `$tag$`, in which nothing is special.
+    Verbatim,
     Semicolon,
     /// A quote or a comment that runs to the end.
     Unclosed(&'static str),
@@ -37,12 +39,19 @@ fn first_piece(text: &str) -> Option<(Piece, usize)> {
         ';' => (Piece::Semicolon, 1),
         '\'' => enclosed(Piece::Quoted(first), "'", "string"),
         '`' | '"' => enclosed(Piece::Quoted(first), &text[..1], "quoted name"),
+        '$' if let Some(quote) = dollar_quote(text) => enclosed(Piece::Verbatim, quote, "body"),
         '/' if text.starts_with("/*") => enclosed(Piece::Blank, "*/", "comment"),
         '-' if text.starts_with("--") => (Piece::Blank, text.find('\n').unwrap_or(text.len())),
         _ if first.is_whitespace() => (Piece::Blank, text.len() - text.trim_start().len()),
         _ => {
-            let ends = |&(_, c): &(_, char)| c.is_whitespace() || ";'`\"/-".contains(c);
+            let ends = |&(_, c): &(_, char)| c.is_whitespace() || ";'`\"/-$".contains(c);
             (Piece::Code, text.char_indices().skip(1).find(ends).map_or(text.len(), |(at, _)| at))
         }
     })
+}
+
+/// The `$$` or `$tag$` that `text` starts with, if it starts with one.
+pub(crate) fn dollar_quote(text: &str) -> Option<&str> {
+    let tag = text.strip_prefix('$')?.trim_start_matches(|c: char| c.is_ascii_alphabetic());
+    tag.starts_with('$').then(|| &text[..=text.len() - tag.len()])
 }

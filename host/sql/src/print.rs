@@ -179,6 +179,7 @@ impl Display for Over {
         let clauses = [
             clause("PARTITION BY", commas(&self.partition_by)),
             clause("ORDER BY", commas(&self.order_by)),
+            self.grace.map(|grace| format!("GRACE PERIOD {grace} MILLISECONDS")),
             self.frame.map(|frame| frame.to_string()),
         ];
         f.write_str(&Vec::from_iter(clauses.into_iter().flatten()).join(" "))

@@ -68,7 +68,7 @@ pub fn split(script: &str) -> Result<Vec<Unparsed>, Diagnostic> {
         let statement = current.unwrap_or(span).to(span);
         match piece {
             Piece::Blank => {}
-            Piece::Code | Piece::Quoted(_) => current = Some(statement),
+            Piece::Code | Piece::Quoted(_) | Piece::Verbatim => current = Some(statement),
             Piece::Semicolon => statements.extend(current.take().map(|_| cut(statement))),
             Piece::Unclosed(what) => {
                 let start = span.start - statement.start;

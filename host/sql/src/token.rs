@@ -14,6 +14,8 @@ pub(crate) enum Kind {
     /// A name in backquotes or double quotes.
     Quoted,
     String,
+    /// Text in dollar quotes.
+    Verbatim,
     Number,
     Symbol,
     End,
@@ -89,6 +91,7 @@ pub(crate) fn tokenize(text: &str) -> Result<Vec<Token<'_>>, Error> {
             tokenizer::Token::Word(word) if word.value.contains('.') => Kind::Number,
             tokenizer::Token::Word(_) => Kind::Word,
             tokenizer::Token::SingleQuotedString(_) => Kind::String,
+            tokenizer::Token::DollarQuotedString(_) => Kind::Verbatim,
             tokenizer::Token::Number(..) => Kind::Number,
             // There are no shifts: this closes two types.
             tokenizer::Token::ShiftRight => {

@@ -74,6 +74,6 @@ fn is_name_or_literal(value: &str) -> bool {
                 let literal = matches!(&*word, "TRUE" | "FALSE" | "NULL");
                 unsigned == value && (literal || !is_reserved(&word))
             }
-            Kind::Symbol | Kind::End => false,
+            Kind::Verbatim | Kind::Symbol | Kind::End => false,
         }
 }

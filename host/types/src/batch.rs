@@ -3,7 +3,8 @@
 use arrow_array::{Array, ArrayRef, UInt32Array};
 use arrow_schema::ArrowError;
 
-use crate::{ColumnBuilder, ColumnView, SqlType};
+use crate::row::fixed;
+use crate::{ColumnBuilder, ColumnView, Damaged, SqlType};
 
 /// The record that a row came from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -19,6 +20,24 @@ pub struct Origin {
 impl Origin {
     /// The origin of a row that stands for no one record, such as a closed window's.
     pub const UNKNOWN: Self = Self { input: 0, partition: -1, offset: -1 };
+
+    /// Appends its fields in their order, little-endian.
+    #[inline]
+    pub fn encode(self, out: &mut Vec<u8>) {
+        out.extend_from_slice(&self.input.to_le_bytes());
+        out.extend_from_slice(&self.partition.to_le_bytes());
+        out.extend_from_slice(&self.offset.to_le_bytes());
+    }
+
+    /// Reads what [`encode`](Self::encode) wrote from the front of `bytes`.
+    #[inline]
+    pub fn decode(bytes: &mut &[u8]) -> Result<Self, Damaged> {
+        Ok(Self {
+            input: u16::from_le_bytes(fixed(bytes)?),
+            partition: i32::from_le_bytes(fixed(bytes)?),
+            offset: i64::from_le_bytes(fixed(bytes)?),
+        })
+    }
 }
 
 /// Whether a row has a value, or only a key.

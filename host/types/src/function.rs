@@ -1,6 +1,8 @@
 //! Functions as the planner sees them: what a module declares, and which overload a call means.
 
 mod declared;
+mod files;
+mod inline;
 mod manifest;
 mod package;
 mod resolve;
@@ -16,6 +18,8 @@ use serde::Deserialize;
 use sha2::{Digest as _, Sha256};
 
 use self::declared::Declared;
+pub use self::files::{FileKind, Resource, Resources};
+pub use self::inline::{Body, Language};
 pub use self::manifest::BadManifest;
 pub use self::package::Package;
 pub use self::resolve::{Argument, Call, Mismatch};
@@ -24,7 +28,7 @@ pub use self::widen::{common as common_type, digits as decimal_digits};
 /// Functions by their names, which are in upper case.
 pub type Functions = BTreeMap<String, Arc<Function>>;
 
-/// The SHA-256 of a module, written `sha256:` and 64 hex digits.
+/// The SHA-256 of a module or a resource, written `sha256:` and 64 hex digits.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Digest(pub [u8; 32]);
 
@@ -49,7 +53,7 @@ impl fmt::Debug for Digest {
 
 /// Text that is not a [`Digest`].
 #[derive(Debug, thiserror::Error)]
-#[error("a module's digest is `sha256:` followed by 64 hex digits")]
+#[error("a digest is `sha256:` followed by 64 hex digits")]
 pub struct BadDigest;
 
 impl FromStr for Digest {
@@ -86,6 +90,15 @@ pub enum FunctionKind {
     Aggregate,
     /// Any number for each row.
     Table,
+    /// Any number for each row and each timer, from a state for each key.
+    Process,
+}
+
+impl FunctionKind {
+    /// Whether the host keeps states for such a function.
+    pub fn has_state(self) -> bool {
+        matches!(self, Self::Aggregate | Self::Process)
+    }
 }
 
 impl fmt::Display for FunctionKind {
@@ -94,6 +107,7 @@ impl fmt::Display for FunctionKind {
             Self::Scalar => "SCALAR",
             Self::Aggregate => "AGGREGATE",
             Self::Table => "TABLE",
+            Self::Process => "PROCESS",
         })
     }
 }
@@ -109,8 +123,12 @@ pub struct Function {
     pub docs: String,
     /// Its signatures, in the order of their declaration.
     pub overloads: Vec<Overload>,
-    /// The module that holds its code.
+    /// The module that holds its code, or interprets it. A function in SQL has its own version here.
     pub module: Digest,
+    /// Its code, if its statement has that.
+    pub body: Option<Body>,
+    /// The resources that its module carries.
+    pub resources: Arc<Resources>,
     /// That module's package, if it names one. The built-in ones don't.
     pub package: Option<Package>,
     /// What it may use.
@@ -118,10 +136,20 @@ pub struct Function {
 }
 
 impl Function {
-    /// Which code it is, in short: its package, if any, and the start of its module's digest.
+    /// The digest of its module or of its body.
+    pub fn version(&self) -> Digest {
+        self.body.as_ref().map_or(self.module, |body| Digest::of(body.source.as_bytes()))
+    }
+
+    /// Its source, if it is in this language.
+    pub fn source_in(&self, language: Language) -> Option<&str> {
+        self.body.as_ref().filter(|body| body.language == language).map(|body| &*body.source)
+    }
+
+    /// Which code it is, in short: its package, if any, and the start of its version's digest.
     pub fn origin(&self) -> String {
         let package = self.package.as_ref().map_or(String::new(), |package| format!("{package}, "));
-        format!("{package}{:.19}", self.module.to_string())
+        format!("{package}{:.19}", self.version().to_string())
     }
 }
 
@@ -189,6 +217,9 @@ pub struct Param {
     /// Whether it takes any number of arguments.
     #[serde(default)]
     pub variadic: bool,
+    /// Whether its argument is the name of a resource.
+    #[serde(default)]
+    pub resource: bool,
 }
 
 impl fmt::Display for Overload {

@@ -8,6 +8,9 @@ pub const MANIFEST_SECTION: &str = "wasmill";
 /// The milliseconds in a day, which a TIME stays below.
 pub const DAY: i32 = 86_400_000;
 
+/// What stands in a process function's state for a timer that is not set.
+pub const NO_TIMER: i64 = i64::MAX;
+
 /// Reads a message, which is a series of buffers that each follow their length.
 #[derive(Clone, Debug)]
 pub struct Message<'a>(pub &'a [u8]);

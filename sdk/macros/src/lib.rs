@@ -13,9 +13,11 @@ mod methods;
 mod options;
 mod overload;
 mod params;
+mod process;
 mod returns;
 mod scalar;
 mod state;
+mod stateful;
 mod types;
 
 use proc_macro::TokenStream;
@@ -30,6 +32,7 @@ use crate::options::Options;
 /// | `name = "NAME"` | The name in SQL, which several functions may share as overloads. The default is the function's own |
 /// | `returns = "TYPE"` | The result's type, where Rust's doesn't settle it, as in `DECIMAL(precision(x) + 1, scale(x))` or `ARRAY<TYPE(x)>` |
 /// | `N = [i32, i64]` | One overload for each of these types, in place of the type parameter `N` |
+/// | `volatile` | The function may read the clock, and its random bits are never the same twice |
 #[proc_macro_attribute]
 pub fn scalar(options: TokenStream, item: TokenStream) -> TokenStream {
     annotate(options, item, scalar::scalar)
@@ -62,8 +65,23 @@ pub fn aggregate(options: TokenStream, item: TokenStream) -> TokenStream {
     annotate(options, item, aggregate::aggregate)
 }
 
-/// Lets a struct or an enum be an aggregate's state, or a part of one.
-#[proc_macro_derive(State)]
+/// Makes an `impl` block a process function: a state machine for each key, with a timer, that emits any
+/// number of rows. Its type derives `Default` and `State`. It takes the options of [`macro@aggregate`].
+///
+/// | Method | Job |
+/// |---|---|
+/// | `row(&mut self, cx: &mut Context<T>, …)` | Takes in a row. Its further parameters are the function's |
+/// | `timer(&mut self, cx: &mut Context<T>)` | Optional. Is called when the key's timer fires |
+///
+/// `timer` may take those of `row`'s parameters that are constants, settings or resources, by name.
+#[proc_macro_attribute]
+pub fn process(options: TokenStream, item: TokenStream) -> TokenStream {
+    annotate(options, item, process::process)
+}
+
+/// Lets a struct or an enum be the state of an aggregate or a process function, or a part of one. A
+/// field that is marked `#[state(serde)]` is stored by its `Serialize` and `Deserialize`.
+#[proc_macro_derive(State, attributes(state))]
 pub fn state(item: TokenStream) -> TokenStream {
     state::state(&parse_macro_input!(item)).unwrap_or_else(Error::into_compile_error).into()
 }

@@ -1,4 +1,4 @@
-//! Finds an aggregate's methods, and refuses those that are misnamed or misdeclared.
+//! Finds the methods of an aggregate or a process function, and refuses those that are misnamed or misdeclared.
 
 use proc_macro2::{Ident, TokenStream, TokenTree};
 use quote::ToTokens;
@@ -16,7 +16,7 @@ pub struct Methods<'a> {
 }
 
 /// One of the methods that the engine calls.
-struct Role {
+pub struct Role {
     name: &'static str,
     receiver: &'static str,
     /// What follows the receiver, in an example.
@@ -39,10 +39,23 @@ const RESULT: Role = Role {
     rest: ") -> f64",
     synonyms: &["evaluate", "finalize", "finish", "map"],
 };
+pub const ROW: Role = Role {
+    name: "row",
+    rest: ", cx: &mut Context<String>, value: f64)",
+    synonyms: &["add", "on_row", "process", "process_element"],
+    ..ADD
+};
+pub const TIMER: Role = Role {
+    name: "timer",
+    rest: ", cx: &mut Context<String>)",
+    synonyms: &["on_timer", "wake"],
+    ..ADD
+};
 
 impl<'a> Methods<'a> {
     pub fn of(block: &'a ItemImpl) -> syn::Result<Self> {
-        let (add, result) = (ADD.require(block)?, RESULT.require(block)?);
+        let (add, result) =
+            (ADD.require(block, "an aggregate")?, RESULT.require(block, "an aggregate")?);
         let (remove, merge) = (REMOVE.find(block)?, MERGE.find(block)?);
         if let Some(merge) = merge {
             let other = typed(merge).next();
@@ -57,12 +70,12 @@ impl<'a> Methods<'a> {
 }
 
 impl Role {
-    fn require<'a>(&self, block: &'a ItemImpl) -> syn::Result<&'a Signature> {
-        let cause = format!("an aggregate needs `{}`, as in `{}`", self.name, self.example());
+    pub fn require<'a>(&self, block: &'a ItemImpl, kind: &str) -> syn::Result<&'a Signature> {
+        let cause = format!("{kind} needs `{}`, as in `{}`", self.name, self.example());
         self.find(block)?.ok_or_else(|| Error::new_spanned(&block.self_ty, cause))
     }
 
-    fn find<'a>(&self, block: &'a ItemImpl) -> syn::Result<Option<&'a Signature>> {
+    pub fn find<'a>(&self, block: &'a ItemImpl) -> syn::Result<Option<&'a Signature>> {
         let Self { name, receiver, .. } = self;
         let methods = block.items.iter().filter_map(|item| match item {
             ImplItem::Fn(method) => Some(&method.sig),

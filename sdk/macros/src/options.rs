@@ -9,6 +9,7 @@ use syn::{Error, Generics, LitStr, Token, Type, bracketed};
 pub struct Options {
     pub name: Option<LitStr>,
     pub returns: Option<LitStr>,
+    pub volatile: bool,
     /// The earlier states that an aggregate converts.
     pub migrates: Vec<Type>,
     /// A type parameter, and the types that each get an overload in its place.
@@ -41,6 +42,7 @@ impl Parse for Options {
                     options.returns = input.parse()?
                 }
                 Some(key) if key == "returns" => return refuse(r#"write `returns = "TYPE"`"#),
+                Some(key) if key == "volatile" => options.volatile = true,
                 Some(key) if key == "migrates" && input.peek(Bracket) => {
                     options.migrates.extend(types(input)?)
                 }
@@ -53,7 +55,7 @@ impl Parse for Options {
                 _ => {
                     return refuse(
                         "no such option; write `name = \"NAME\"`, `returns = \"TYPE\"`, \
-                         `N = [i32, i64]` or, on an aggregate, `migrates = [OldState]`",
+                         `N = [i32, i64]`, `volatile` or, with a state, `migrates = [OldState]`",
                     );
                 }
             }

@@ -14,7 +14,7 @@ use crate::{returns, types};
 /// A function or an `impl` block, taken apart.
 pub struct Overload<'a> {
     pub options: Options,
-    /// `scalar`, `aggregate` or `table`.
+    /// `scalar`, `table`, `aggregate` or `process`.
     pub kind: &'static str,
     /// The name in SQL, unless the options give another.
     pub name: String,
@@ -52,7 +52,7 @@ impl Overload<'_> {
         let export = format!("::{item}#{nth}");
         let export = hygienic!(::core::concat!(::core::module_path!(), #export));
         let head = format!(r#"{{"abi":{VERSION},"kind":"{kind}","order":"#);
-        let params = self.params.manifest();
+        let params = self.params.manifest(self.options.volatile);
         let (returns, check) = returns::declare(self, &open)?;
         let setup = self.params.setup();
 

@@ -35,6 +35,8 @@ pub struct Argument {
     pub variadic: bool,
     pub default: Option<Expr>,
     prepare: Option<Expr>,
+    /// What parses the resource that it names, if it names one.
+    resource: Option<Expr>,
     /// An expression for the position of its first argument.
     position: TokenStream,
     /// The type that is read from each of its arguments.
@@ -72,22 +74,30 @@ impl Params {
         Ok(Self(params))
     }
 
+    /// Refuses the parameter that only an aggregate can have.
+    pub fn refuse_sequence(&self) -> syn::Result<()> {
+        let cause = "only an aggregate can take #[sequence]";
+        let found = self.0.iter().find_map(Param::sequence);
+        found.map_or(Ok(()), |attribute| Err(Error::new(attribute.span(), cause)))
+    }
+
     /// An expression for the members of a manifest entry that describe them.
-    pub fn manifest(&self) -> TokenStream {
+    pub fn manifest(&self, is_volatile: bool) -> TokenStream {
         let arguments = self.0.iter().filter_map(|param| Some((&param.name, param.argument()?)));
-        let params =
-            arguments.map(|(name, Argument { constant, variadic, default, read_as, .. })| {
-                let optional = default.is_some();
-                let flags =
-                    format!(r#""constant":{constant},"optional":{optional},"variadic":{variadic}"#);
-                let head = format!(r#"{{"name":"{name}",{flags},"type":""#);
-                let ty = spelling(read_as);
-                hygienic!(Plain(#head), #ty, Plain("\"}"))
-            });
+        let params = arguments.map(|(name, argument)| {
+            let Argument { constant, variadic, default, resource, read_as, .. } = argument;
+            let optional = default.is_some();
+            let resource = if resource.is_some() { r#","resource":true"# } else { "" };
+            let flags =
+                format!(r#""constant":{constant},"optional":{optional},"variadic":{variadic}"#);
+            let head = format!(r#"{{"name":"{name}",{flags}{resource},"type":""#);
+            let ty = spelling(read_as);
+            hygienic!(Plain(#head), #ty, Plain("\"}"))
+        });
         let settings =
             self.settings().map(|(_, name)| hygienic!(Plain("\""), Escaped(#name), Plain("\"")));
-        let volatile =
-            self.0.iter().any(|p| matches!(&p.source, Source::Host(h) if h != "sequence"));
+        let volatile = is_volatile
+            || self.0.iter().any(|p| matches!(&p.source, Source::Host(h) if h != "sequence"));
         let head = format!(r#""volatile":{volatile},"params":["#);
         let (params, settings) =
             (list(&head, params, "],"), list(r#""settings":["#, settings, "]"));
@@ -108,7 +118,14 @@ impl Params {
                 });
             })
         });
-        hygienic!(let arity = site.arity(); #(#settings)* #(#prepared)*)
+        let resources = self.0.iter().filter_map(|param| {
+            let Argument { position, resource, .. } = param.argument()?;
+            Some((&param.kept, position, resource.as_ref()?))
+        });
+        let resources = resources.enumerate().map(|(nth, (kept, position, parse))| {
+            hygienic!(let #kept = site.resource(#nth, #position, #parse)?;)
+        });
+        hygienic!(let arity = site.arity(); #(#settings)* #(#prepared)* #(#resources)*)
     }
 
     /// Statements that run for each `batch`. An argument is cloned because the optimizer can keep a
@@ -170,6 +187,9 @@ impl Param {
                 "variadic" => argument.variadic = true,
                 "default" => argument.default = Some(attribute.parse_args()?),
                 "prepare" => argument.prepare = Some(attribute.parse_args()?),
+                "resource" => {
+                    (argument.resource, argument.constant) = (Some(attribute.parse_args()?), true)
+                }
                 "setting" => other = Some(Source::Setting(attribute.parse_args()?)),
                 "now" | "random" | "sequence" => other = Some(Source::Host(name.clone())),
                 _ => return Err(unknown(attribute)),
@@ -221,6 +241,9 @@ impl Param {
     fn read(&self) -> TokenStream {
         let (Self { name, value, kept, .. }, column) = (self, self.column());
         let Argument { variadic, default, read_as, .. } = match &self.source {
+            Source::Argument(argument) if argument.resource.is_some() => {
+                return hygienic!(let #value = &#kept;);
+            }
             Source::Argument(argument) => &**argument,
             Source::Setting(_) => {
                 return hygienic!(let #value = ::core::clone::Clone::clone(&#kept););
@@ -260,6 +283,13 @@ impl Argument {
     fn read_as(&self, ty: &Type) -> syn::Result<TokenStream> {
         let refuse = |cause| Err(Error::new_spanned(ty, cause));
         let optional = unwrap(ty, "Option");
+        if self.resource.is_some() {
+            let is_plain = !self.variadic && self.default.is_none() && self.prepare.is_none();
+            return match ty {
+                Type::Reference(_) if is_plain => Ok(hygienic!(&str)),
+                _ => refuse("a #[resource] parameter has the type `&T`, and no other attribute"),
+            };
+        }
         match (self.variadic, &self.prepare, optional.unwrap_or(ty)) {
             (false, None, _) => types::check_argument(ty).map(|()| nameable(ty)),
             (false, Some(_), Type::Reference(_)) if optional.is_some() => {
@@ -291,6 +321,7 @@ fn is_lint(attribute: &Attribute) -> bool {
 }
 
 fn unknown(attribute: &Attribute) -> Error {
-    let known = "expected default, variadic, constant, prepare, setting, now, random or sequence";
+    let known =
+        "expected default, variadic, constant, prepare, resource, setting, now, random or sequence";
     Error::new_spanned(attribute, known)
 }

@@ -58,9 +58,7 @@ fn expand(
     write: TokenStream,
 ) -> syn::Result<TokenStream> {
     let params = &Params::of(&function.sig)?;
-    if let Some(attribute) = params.0.iter().find_map(|param| param.sequence()) {
-        return Err(Error::new(attribute.span(), "only an aggregate can take #[sequence]"));
-    }
+    params.refuse_sequence()?;
     if let Some(state) = options.migrates.first() {
         return Err(Error::new_spanned(state, "only an aggregate has a state to migrate"));
     }

@@ -4,10 +4,11 @@
 use proc_macro2::{Literal, Span, TokenStream};
 use quote::format_ident;
 use syn::ext::IdentExt;
-use syn::{Data, DeriveInput, Error, Fields};
+use syn::{Data, DeriveInput, Error, Field, Fields};
 
 use crate::derive::header;
 use crate::overload::docs;
+use crate::types::show;
 
 /// A struct, or one variant of an enum.
 struct Shape<'a> {
@@ -48,7 +49,9 @@ pub fn state(input: &DeriveInput) -> syn::Result<TokenStream> {
         Data::Enum(_) => return refuse("an enum in a state has from 1 to 256 variants"),
         Data::Union(_) => return refuse("a state is a struct or an enum"),
     };
-    let types: Vec<_> = shapes.iter().flat_map(|shape| shape.fields).map(|f| &f.ty).collect();
+    let fields = || shapes.iter().flat_map(|shape| shape.fields);
+    fields().try_for_each(check_attributes)?;
+    let types: Vec<_> = fields().filter(|field| !is_serde(field)).map(|f| &f.ty).collect();
     let head = header(input, input.generics.clone(), &types, hygienic!(::wasmill_sdk::State));
     let docs = docs(&input.attrs);
     Ok(hygienic! {
@@ -75,8 +78,12 @@ pub fn state(input: &DeriveInput) -> syn::Result<TokenStream> {
 impl Shape<'_> {
     /// It leaves out the type's own name, which changes when an author keeps an earlier state.
     fn layout(&self) -> TokenStream {
-        let fields = self.fields.iter().map(|syn::Field { ident, ty, .. }| {
+        let fields = self.fields.iter().map(|field @ Field { ident, ty, .. }| {
             let label = ident.as_ref().map_or(String::new(), |name| format!("{}: ", name.unraw()));
+            if is_serde(field) {
+                let ty = format!("serde({})", without_paths(&show(ty)));
+                return hygienic!(Plain(#label), Plain(#ty));
+            }
             hygienic!(Plain(#label), <#ty as ::wasmill_sdk::State>::LAYOUT)
         });
         match self.fields {
@@ -90,18 +97,48 @@ impl Shape<'_> {
         let (path, members, number) = (&self.path, self.fields.members(), number.iter());
         let local = |at| format_ident!("field{at}", span = Span::mixed_site());
         let locals: Vec<_> = (0..self.fields.len()).map(local).collect();
+        let saves = self.fields.iter().map(|field| match is_serde(field) {
+            true => hygienic!(::wasmill_sdk::runtime::save_serde),
+            false => hygienic!(::wasmill_sdk::State::save),
+        });
         hygienic! {
             #path { #(#members: #locals),* } => {
                 #(out.push(#number);)*
-                #(::wasmill_sdk::State::save(#locals, out);)*
+                #(#saves(#locals, out);)*
             }
         }
     }
 
     fn load(&self) -> TokenStream {
         let (path, members) = (&self.path, self.fields.members());
-        hygienic!(#path { #(#members: ::wasmill_sdk::State::load(bytes)?),* })
+        let loads = self.fields.iter().map(|field| match is_serde(field) {
+            true => hygienic!(::wasmill_sdk::runtime::load_serde),
+            false => hygienic!(::wasmill_sdk::State::load),
+        });
+        hygienic!(#path { #(#members: #loads(bytes)?),* })
     }
+}
+
+fn attributes(field: &Field) -> impl Iterator<Item = &syn::Attribute> {
+    field.attrs.iter().filter(|attribute| attribute.path().is_ident("state"))
+}
+
+fn check_attributes(field: &Field) -> syn::Result<()> {
+    let is_known =
+        |it: &&syn::Attribute| it.parse_args::<syn::Ident>().is_ok_and(|it| it == "serde");
+    let unknown = attributes(field).find(|attribute| !is_known(attribute));
+    unknown.map_or(Ok(()), |attribute| Err(Error::new_spanned(attribute, "write #[state(serde)]")))
+}
+
+fn is_serde(field: &Field) -> bool {
+    attributes(field).next().is_some()
+}
+
+/// `Vec<tdigest::TDigest>` as `Vec<TDigest>`, so that a `use` does not change a layout.
+fn without_paths(ty: &str) -> String {
+    let is_in_name = |c: char| c.is_alphanumeric() || c == '_';
+    let (paths, last) = ty.rsplit_once("::").unwrap_or(("", ty));
+    paths.split("::").map(|part| part.trim_end_matches(is_in_name)).chain([last]).collect()
 }
 
 /// An expression for the text of these items, with commas between them.

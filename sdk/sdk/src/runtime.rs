@@ -5,7 +5,11 @@ mod aggregate;
 mod allocator;
 mod arguments;
 mod exports;
+pub(crate) mod host;
 mod log;
+#[cfg(target_arch = "wasm32")]
+mod platform;
+mod process;
 mod saved;
 mod scalar;
 
@@ -13,12 +17,14 @@ pub use self::aggregate::{Action, Groups, Outcome, aggregate};
 pub use self::arguments::{Argument, Batch, Prepared, Row, Site};
 pub use self::exports::bind;
 pub use self::log::log;
+pub use self::process::{Key, Turn, process};
 pub use self::saved::{Earlier, Migration};
 pub use self::scalar::scalar;
 pub use crate::column::Column;
 pub use crate::convert::write_items;
 pub use crate::output::Output;
 pub use crate::spelling::{agrees, is_settled};
+pub use crate::state::{load_serde, save_serde};
 pub use crate::text::Text;
 
 use wasmill_abi::wire::put;

@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 use std::hash::Hash;
 use std::marker::PhantomData;
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use wasmill_abi::{Decimal, Value};
 
 use crate::text::Text::{self, Join, Number, Plain};
@@ -16,7 +18,8 @@ use crate::{Date, Time, Timestamp};
 #[diagnostic::on_unimplemented(
     message = "`{Self}` can't be part of an aggregate's state",
     label = "if this is a type of yours, give it #[derive(State)]",
-    note = "a state may also hold numbers, strings, the SDK's types, and collections of them"
+    note = "a state may also hold numbers, strings, the SDK's types, and collections of them; \
+            mark a field #[state(serde)] to store it by its `Serialize` and `Deserialize`"
 )]
 pub trait State: Sized {
     /// The names and types of its fields.
@@ -214,6 +217,21 @@ impl State for String {
         let len = usize::load(bytes)?;
         str::from_utf8(bytes.split_off(..len)?).map(str::to_owned).ok()
     }
+}
+
+/// Appends a `#[state(serde)]` field: its length, and then MessagePack with the names of its fields. So
+/// a later version of the type reads it as it would JSON.
+pub fn save_serde(field: &impl Serialize, out: &mut Vec<u8>) {
+    let bytes = rmp_serde::to_vec_named(field)
+        .unwrap_or_else(|cause| panic!("a #[state(serde)] field cannot be saved: {cause}"));
+    bytes.len().save(out);
+    out.extend_from_slice(&bytes);
+}
+
+/// Reads what [`save_serde`] wrote from the front of `bytes`.
+pub fn load_serde<T: DeserializeOwned>(bytes: &mut &[u8]) -> Option<T> {
+    let len = usize::load(bytes)?;
+    rmp_serde::from_slice(bytes.split_off(..len)?).ok()
 }
 
 /// Stores a value as its [`rank`](Value::rank), followed by what it holds.

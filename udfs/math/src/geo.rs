@@ -2,7 +2,8 @@
 
 use wasmill_sdk::scalar;
 
-const EARTH_RADIUS_IN_KM: f64 = 6371.0;
+use crate::sphere::{EARTH_RADIUS_IN_KM, angle_between};
+
 const EARTH_RADIUS_IN_MILES: f64 = 3959.0;
 
 /// The great-circle distance between two points, given in degrees. The unit is 'KM', which is also
@@ -18,17 +19,7 @@ pub fn geo_distance(
     #[prepare(earth_radius)]
     unit: Option<&f64>,
 ) -> Result<f64, &'static str> {
-    if !(lat1.abs() <= 90.0 && lat2.abs() <= 90.0) {
-        return Err("a latitude must be between -90 and 90");
-    }
-    if !(lon1.abs() <= 180.0 && lon2.abs() <= 180.0) {
-        return Err("a longitude must be between -180 and 180");
-    }
-    let haversine = |degrees: f64| (degrees.to_radians() / 2.0).sin().powi(2);
-    let narrowing = lat1.to_radians().cos() * lat2.to_radians().cos();
-    let h = haversine(lat2 - lat1) + narrowing * haversine(lon2 - lon1);
-    // Rounding can take opposite points just past 1.
-    Ok(2.0 * h.sqrt().min(1.0).asin() * unit.unwrap_or(&EARTH_RADIUS_IN_KM))
+    Ok(angle_between([lat1, lon1], [lat2, lon2])? * unit.unwrap_or(&EARTH_RADIUS_IN_KM))
 }
 
 fn earth_radius(unit: &str) -> Result<f64, String> {

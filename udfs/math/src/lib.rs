@@ -7,4 +7,5 @@ mod power;
 mod random;
 mod round;
 mod sign;
+mod sphere;
 mod whole;

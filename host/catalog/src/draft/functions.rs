@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use wasmill_plan::expr::HOST_FORMS;
 use wasmill_plan::{Properties, plain_name};
-use wasmill_sql::ast::{CreateFunction, Name, Property};
-use wasmill_types::function::{Function, Limits};
+use wasmill_sql::ast::{CreateFunction, FunctionCode, Name, Property, Text};
+use wasmill_types::function::{Digest, Function, Limits};
 
 use super::Drafter;
 use crate::effect::{Change, Effect};
@@ -56,15 +56,44 @@ impl Drafter<'_> {
             };
         }
 
+        let function = match &create.code {
+            FunctionCode::Module { from, export } => {
+                self.exported(&name, create, from, export.as_ref())?
+            }
+            FunctionCode::Inline(inline) => self.inline_function(&name, inline, &create.with)?,
+        };
+        change(
+            format!("Function {name} created"),
+            vec![Effect::Function(name.clone(), Some(function))],
+        )
+    }
+
+    /// The functions of the module that the command names.
+    pub(super) fn module_functions(&self, digest: Digest) -> Result<Vec<Function>, Fault> {
+        let Some(manifest) = &self.command.manifest else {
+            return Ok(self.sandbox.module(&digest)?.functions());
+        };
+        Ok(Function::from_manifest(manifest.as_bytes(), digest)
+            .map_err(|_| wasmill_types::Damaged)?)
+    }
+
+    /// One of a module's functions, under this name.
+    fn exported(
+        &self,
+        name: &str,
+        create: &CreateFunction,
+        from: &Text,
+        export: Option<&Text>,
+    ) -> Result<Arc<Function>, Fault> {
         let limits = limits(&create.with)?;
-        let digest = self.command.module.as_ref().and_then(|digest| digest.parse().ok());
-        let digest =
-            digest.ok_or_else(|| Fault::at(create.from.span, "the module is not loaded"))?;
-        let offered = self.sandbox.module(&digest)?.functions();
-        let (wanted, span) =
-            create.export.as_ref().map_or((plain_name(&name).to_owned(), create.name.span), |e| {
-                (e.text.to_uppercase(), e.span)
-            });
+        let digest = self
+            .command
+            .digest()
+            .ok_or_else(|| Fault::at(from.span, "the module is not loaded"))?;
+        let offered = self.module_functions(digest)?;
+        let (wanted, span) = export.map_or((plain_name(name).to_owned(), create.name.span), |it| {
+            (it.text.to_uppercase(), it.span)
+        });
         let Some(function) = offered.iter().find(|function| function.name == wanted) else {
             let names: Vec<_> = offered.iter().map(|function| function.name.as_str()).collect();
             let error =
@@ -73,17 +102,15 @@ impl Drafter<'_> {
                 .with_hint(format!("it has {}; name one, or pick it with EXPORT", names.join(", ")))
                 .into());
         };
-        let function = Arc::new(Function { name: name.clone(), limits, ..function.clone() });
-        change(
-            format!("Function {name} created"),
-            vec![Effect::Function(name.clone(), Some(function))],
-        )
+        Ok(Arc::new(Function { name: name.to_owned(), limits, ..function.clone() }))
     }
 
     pub(super) fn drop_function(&self, written: &Name, if_exists: bool) -> Result<Change, Fault> {
         let name = self.own_function(written)?;
         let name = self.state.catalog.functions.get(&name).map_or(name, |full| full.name.clone());
-        let (message, effects) = match self.state.callers(|called| called.name == name) {
+        let mut users = self.state.callers(|called| called.name == name);
+        users.extend(self.callers_in_sql(|called| called.name == name));
+        let (message, effects) = match users {
             _ if if_exists && !self.state.catalog.functions.contains_key(&name) => {
                 (format!("Function {name} does not exist"), Vec::new())
             }
@@ -104,7 +131,11 @@ impl Drafter<'_> {
 
 /// The limits that a `WITH` clause sets, or else the default ones.
 pub(super) fn limits(with: &[Property]) -> Result<Limits, Fault> {
-    let (with, default) = (Properties::new(with, &["MEMORY", "FUEL"])?, Limits::default());
+    limits_in(Properties::new(with, &["MEMORY", "FUEL"])?)
+}
+
+pub(super) fn limits_in(with: Properties) -> Result<Limits, Fault> {
+    let default = Limits::default();
     let memory = with.parse("MEMORY", "a size from '1MiB' to '4GiB'", memory)?;
     Ok(Limits {
         memory: memory.unwrap_or(default.memory),

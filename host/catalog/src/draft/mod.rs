@@ -3,7 +3,9 @@
 mod connectors;
 mod drop;
 mod functions;
+mod inline;
 mod packages;
+mod resources;
 mod sources;
 mod succession;
 
@@ -66,6 +68,10 @@ impl Drafter<'_> {
             Kind::InsertSelect { target, with, query } => self.insert_select(target, with, query),
             Kind::CreateFunction(create) => self.create_function(create),
             Kind::DropFunction { name, if_exists } => self.drop_function(name, *if_exists),
+            &Kind::CreateResource { ref name, or_replace, if_not_exists, .. } => {
+                self.create_resource(name, or_replace, if_not_exists)
+            }
+            Kind::DropResource { name, if_exists } => self.drop_resource(name, *if_exists),
             Kind::CreateType { name, ty, if_not_exists } => {
                 let ty = self.planner.binder().resolve_type(ty)?;
                 self.set_type(name, Some(ty), *if_not_exists)

@@ -1,6 +1,6 @@
 //! The statements about packages and the teams whose keys are trusted.
 //!
-//! A package's functions are in the catalog as `NAME.FUNCTION`. Its module is in the journal, so
+//! A package's functions are in the catalog as `NAME.FUNCTION`. The catalog holds its module, so
 //! the hub is needed only while a statement installs or upgrades it.
 
 use std::sync::Arc;
@@ -104,10 +104,9 @@ impl Drafter<'_> {
     /// Puts a package's functions in the catalog, in place of those of any other version.
     fn put(&self, installed: Installed, verb: &str, message: String) -> Result<Change, Fault> {
         let Installed { release: Release { name, digest, .. }, limits, .. } = &installed;
-        let module = self.sandbox.module(digest)?;
         let (qualifier, mut effects, mut clashes) =
             (qualifier(name), self.state.without_functions(name), Vec::new());
-        for function in module.functions() {
+        for function in self.module_functions(*digest)? {
             let qualified = format!("{qualifier}{}", function.name);
             if self.state.catalog.rivals(&function.name).any(|rival| rival != qualified) {
                 clashes.push(qualified.clone());
@@ -142,7 +141,8 @@ impl Drafter<'_> {
             return change("is not installed", Vec::new());
         }
         self.state.package(written)?;
-        let callers = self.state.package_callers(&name);
+        let mut callers = self.state.package_callers(&name);
+        callers.extend(self.callers_in_sql(|called| called.name.starts_with(&qualifier(&name))));
         if !callers.is_empty() {
             return Err(Fault::at(
                 written.span,

@@ -13,12 +13,12 @@ use wasmill_runtime::Split;
 use wasmill_sql::Error;
 use wasmill_sql::ast::{FunctionChange, Name, Span, StatementKind};
 use wasmill_state::Owner;
-use wasmill_types::function::Functions;
 
 use super::Drafter;
-use crate::definition::{Definition, is_distributed_alike, pinned};
+use crate::definition::{Definition, is_distributed_alike};
 use crate::effect::{Change, Effect};
 use crate::error::Fault;
+use crate::versions::Pins;
 
 impl Definition {
     /// This query with another plan, or why that plan would misread its state.
@@ -59,10 +59,10 @@ impl Definition {
         self.lineage.layouts.clear();
     }
 
-    /// The plan that its statement gives with `functions`, and with all else as it was.
-    fn replanned(&self, mut functions: Functions) -> Result<Plan, String> {
+    /// The plan that its statement gives with these functions and resources, and with all else as it was.
+    fn replanned(&self, Pins { mut functions, resources }: Pins) -> Result<Plan, String> {
         // A plain name goes on meaning the package that it meant, whatever has been installed since.
-        let called = pinned(&self.job.plan);
+        let called = Pins::of(&self.job.plan).functions;
         for name in called.keys().filter(|name| !called.contains_key(plain_name(name))) {
             let gone = || format!("it calls {name}, which the installed version does not have");
             let function = functions.get(name).cloned().ok_or_else(gone)?;
@@ -71,7 +71,8 @@ impl Definition {
         let inputs = self.job.plan.inputs.iter().map(|input| &input.source);
         let sources =
             self.sink.iter().chain(inputs).map(|source| (source.name.clone(), source.clone()));
-        let catalog = Catalog { sources: sources.collect(), types: self.types.clone(), functions };
+        let catalog =
+            Catalog { sources: sources.collect(), types: self.types.clone(), functions, resources };
         let planner = Planner { catalog: &catalog, settings: &self.job.settings };
 
         let statement = wasmill_sql::parse(&self.statement).map_err(|error| error.message)?;
@@ -102,7 +103,8 @@ enum Unfit {
     State(String),
 }
 
-const MIGRATE: &str = "add #[aggregate(migrates = [OldState])] and a From for it";
+const MIGRATE: &str =
+    "add #[aggregate(migrates = [OldState])], or the same to #[process], and a From for it";
 
 impl Drafter<'_> {
     /// `new`, as the successor of `old` under `CREATE OR REPLACE`.
@@ -128,7 +130,7 @@ impl Drafter<'_> {
         job.plan.revision += 1;
         // A query of tables reads them again, so that it leaves no stale row.
         job.reading += u32::from(job.plan.reads_only_tables());
-        successor.lineage.upgraded_from.clear();
+        (successor.lineage.upgraded_from, successor.lineage.is_rolled_back) = Default::default();
         Ok(Definition { statement: new.statement, sink: new.sink, types: new.types, ..successor })
     }
 
@@ -182,27 +184,28 @@ impl Drafter<'_> {
         reset_state: bool,
     ) -> Result<Change, Fault> {
         let old = self.state.query(name)?;
-        let (id, had) = (&old.job.id, pinned(&old.job.plan));
-        let (mut functions, mut upgraded_from) =
-            (self.state.catalog.functions.clone(), old.lineage.upgraded_from.clone());
+        let (id, had) = (&old.job.id, Pins::of(&old.job.plan));
+        let Catalog { functions, resources, .. } = &self.state.catalog;
+        let mut offered = Pins { functions: functions.clone(), resources: resources.clone() };
+        let mut upgraded_from = old.lineage.upgraded_from.clone();
         let (verb, done) = match change {
             FunctionChange::Upgrade => {
                 upgraded_from.push(had.clone());
                 ("upgrade", "upgraded")
             }
             FunctionChange::Rollback => {
-                let earlier = upgraded_from.pop();
-                functions.extend(earlier.ok_or_else(|| {
+                let earlier = upgraded_from.pop().ok_or_else(|| {
                     Fault::at(name.span, format!("query {id} has no upgrade to roll back"))
-                })?);
+                })?;
+                offered.functions.extend(earlier.functions);
+                offered.resources.extend(earlier.resources);
                 ("rollback", "rolled back")
             }
         };
         let refusal =
             |cause: &str| Error::new(name.span, format!("query {id} cannot be {done}: {cause}"));
-        let plan = old.replanned(functions).map_err(|cause| refusal(&cause))?;
-        let changed: Vec<_> =
-            pinned(&plan).into_values().filter(|new| had.get(&new.name) != Some(new)).collect();
+        let plan = old.replanned(offered).map_err(|cause| refusal(&cause))?;
+        let changed = Pins::of(&plan).changed_since(&had);
         if changed.is_empty() && change == FunctionChange::Upgrade {
             return Ok(Change::new(
                 "query",
@@ -233,8 +236,8 @@ impl Drafter<'_> {
             }
         })?;
         successor.lineage.upgraded_from = upgraded_from;
-        let names: Vec<_> = changed.iter().map(|function| function.name.as_str()).collect();
-        let message = format!("Query {id} {done} {}{kept}", names.join(", "));
+        successor.lineage.is_rolled_back = change == FunctionChange::Rollback;
+        let message = format!("Query {id} {done} {}{kept}", changed.join(", "));
         Ok(Change::new("query", id, verb, message, vec![Effect::Start(successor)]))
     }
 }

@@ -1,4 +1,4 @@
-//! The topic that orders the statements that change the catalog, and holds the modules they name.
+//! The topic that orders the statements that change the catalog, and the uploads of the files that they name.
 //!
 //! Every server reads all of it. A command says which place it is meant for, and the first for each
 //! place wins, so a writer needs no lock: it appends, reads back, and plans again if it lost.
@@ -8,7 +8,7 @@
 
 mod topic;
 
-use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::Arc;
 use std::task::Waker;
 
@@ -17,21 +17,30 @@ use wasmill_connect::OptionRules;
 use wasmill_log::{Log, RangeReader};
 use wasmill_plan::{Resolved, StateLayout};
 use wasmill_runtime::{InputOffset, Obstacle, Split};
-use wasmill_state::{Database, Family, Owner};
+use wasmill_state::Owner;
 use wasmill_types::function::Digest;
 use wasmill_types::row::fixed;
 use wasmill_types::{Damaged, Record, Records};
 
 pub use self::topic::JournalTopic;
 use crate::Error;
+use crate::files::{Disposal, MODULE_OWNER, Upload};
 
 const VERSION: u8 = 1;
 const COMMAND: u8 = b'c';
+const UPLOAD: u8 = b'u';
+const DISPOSAL: u8 = b'd';
+/// The bytes of a module, as release 0.1 stored them.
 const MODULE: u8 = b'm';
 const PIECE_BYTES: usize = 512 << 10;
 
-/// Where in the database the copies of the modules are.
-pub const MODULE_OWNER: Owner = Owner(0);
+/// What the journal holds.
+pub(crate) enum Entry {
+    Command(Box<Command>),
+    Upload(Upload),
+    Disposal(Disposal),
+    Module(Vec<u8>),
+}
 
 /// A statement, with all that was decided when it ran, so that running it again does the same.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -67,9 +76,16 @@ pub(crate) struct Command {
     /// What it lets a query go past.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) skips: Vec<Obstacle>,
-    /// The digest of the module that it names.
+    /// The digest of the module or the resource that it names.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) module: Option<String>,
+    #[serde(rename = "module")]
+    pub(crate) file: Option<String>,
+    /// That module's manifest, with which the command can be run again when the module is gone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) manifest: Option<String>,
+    /// The size of that resource.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) resource_bytes: Option<usize>,
     /// The release of a package that it installs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) release: Option<wasmill_hub::Release>,
@@ -96,6 +112,10 @@ impl Command {
         let (sql, settings, owner) = (sql.to_owned(), settings.clone(), new_owner().0);
         Self { sql, settings, owner, marks_changelog: true, ..Self::default() }
     }
+
+    pub(crate) fn digest(&self) -> Option<Digest> {
+        self.file.as_ref()?.parse().ok()
+    }
 }
 
 /// A place for state that nothing else has, with room after it for a query's other tasks.
@@ -103,47 +123,25 @@ pub fn new_owner() -> Owner {
     Owner(rand::random_range(MODULE_OWNER.0 + 1..u64::MAX - u64::from(u32::MAX)))
 }
 
-/// The copy of a module that a journal has put in `database`.
-pub fn stored_module(database: &Database, digest: &Digest) -> Result<Option<Vec<u8>>, Error> {
-    Ok(database.get(Family::State, &MODULE_OWNER.key(&[&digest.0]))?)
-}
-
 pub(crate) struct Journal {
     topic: Arc<JournalTopic>,
     log: Arc<dyn Log>,
-    /// Has the copies of the modules.
-    database: Arc<Database>,
     waker: Waker,
     /// Made anew after a failure.
     reader: Option<RangeReader>,
     pub(crate) read_to: i64,
     /// The entries whose last pieces are yet to come, by id.
     unfinished: HashMap<[u8; 8], Vec<u8>>,
-    /// The commands that have been read and not yet applied, the losers among them.
-    pub(crate) pending: VecDeque<Command>,
-    modules: HashSet<Digest>,
+    /// The entries that have been read and not yet applied, the commands that lost among them.
+    pub(crate) pending: VecDeque<Entry>,
 }
 
 impl Journal {
     /// Nothing is read yet. `waker` is woken when there may be more.
-    pub(crate) fn open(
-        topic: Arc<JournalTopic>,
-        database: Arc<Database>,
-        waker: Waker,
-    ) -> Result<Self, Error> {
+    pub(crate) fn open(topic: Arc<JournalTopic>, waker: Waker) -> Result<Self, Error> {
         topic.provide()?;
-        let (reader, read_to, unfinished, pending, modules) = Default::default();
-        Ok(Self {
-            log: topic.log(),
-            topic,
-            database,
-            waker,
-            reader,
-            read_to,
-            unfinished,
-            pending,
-            modules,
-        })
+        let (reader, read_to, unfinished, pending) = Default::default();
+        Ok(Self { log: topic.log(), topic, waker, reader, read_to, unfinished, pending })
     }
 
     /// Reads what has arrived, and waits for all that comes before the offset `end`.
@@ -179,32 +177,23 @@ impl Journal {
             return Ok(());
         }
         let entry = [self.unfinished.get(&id).map_or(&[][..], Vec::as_slice), piece].concat();
-        match kind {
+        self.pending.push_back(match kind {
             COMMAND => {
                 let command = serde_json::from_slice(&entry).map_err(|_| Damaged)?;
                 let time = record.timestamp;
-                self.pending.push_back(Command { is_stored: true, time, ..command });
+                Entry::Command(Box::new(Command { is_stored: true, time, ..command }))
             }
-            MODULE => self.copy_module(&entry)?,
+            UPLOAD => Entry::Upload(serde_json::from_slice(&entry).map_err(|_| Damaged)?),
+            DISPOSAL => Entry::Disposal(serde_json::from_slice(&entry).map_err(|_| Damaged)?),
+            MODULE => Entry::Module(entry),
             _ => return Err(Damaged.into()),
-        }
+        });
         self.unfinished.remove(&id);
         Ok(())
     }
 
-    fn copy_module(&mut self, module: &[u8]) -> Result<(), Error> {
-        let (digest, database) = (Digest::of(module), &self.database);
-        let key = MODULE_OWNER.key(&[&digest.0]);
-        if database.get(Family::State, &key)?.is_none() {
-            let mut writes = database.writes();
-            writes.set(Family::State, &key, Some(module));
-            writes.apply()?;
-        }
-        self.modules.insert(digest);
-        Ok(())
-    }
-
-    fn append(&self, kind: u8, entry: &[u8]) -> Result<(), Error> {
+    fn append(&self, kind: u8, entry: &impl Serialize) -> Result<(), Error> {
+        let entry = serde_json::to_vec(entry).expect("an entry is plain data");
         let (id, timestamp) = (rand::random::<[u8; 8]>(), wasmill_runtime::now());
         let mut records = Records::default();
         for (following, piece) in
@@ -223,21 +212,14 @@ impl Journal {
 
     /// Offers a command for its place. Only reading on tells whether it got it.
     pub(crate) fn propose(&self, command: &Command) -> Result<(), Error> {
-        self.append(COMMAND, &serde_json::to_vec(command).expect("a command is plain data"))
+        self.append(COMMAND, command)
     }
 
-    /// A module that has been read from the journal.
-    pub(crate) fn module(&self, digest: Digest) -> Result<Option<Vec<u8>>, Error> {
-        Ok(stored_module(&self.database, &digest)?.filter(|_| self.modules.contains(&digest)))
+    pub(crate) fn announce(&self, upload: &Upload) -> Result<(), Error> {
+        self.append(UPLOAD, upload)
     }
 
-    /// Fails unless a module has been read from the journal.
-    pub(crate) fn require_module(&self, digest: Digest) -> Result<(), Error> {
-        let unknown = || Error::Refused("no module with this digest has been uploaded".into());
-        self.modules.get(&digest).map(drop).ok_or_else(unknown)
-    }
-
-    pub(crate) fn keep_module(&self, digest: Digest, module: &[u8]) -> Result<(), Error> {
-        if self.modules.contains(&digest) { Ok(()) } else { self.append(MODULE, module) }
+    pub(crate) fn dispose(&self, disposal: &Disposal) -> Result<(), Error> {
+        self.append(DISPOSAL, disposal)
     }
 }

@@ -1,8 +1,8 @@
-//! The steps for what has no state: functions, types, packages and trust.
+//! The steps for what has no state: functions, resources, types, packages and trust.
 //!
 //! The queries that use one of these see the difference when their own turn comes.
 
-use wasmill_hub::{PublicKey, Request};
+use wasmill_hub::{PublicKey, Request, Standing};
 use wasmill_sql::ast::Statement;
 use wasmill_sql::{identifier, parse};
 
@@ -23,6 +23,12 @@ impl Rehearsal<'_> {
         };
         let draft = self.draft(&replacing(statement)?)?;
         let note = match &draft.effects[..] {
+            [Effect::Function(_, Some(new))]
+                if new.body.is_some()
+                    && (&new.body, &new.overloads) != (&old.body, &old.overloads) =>
+            {
+                "its definition has changed".into()
+            }
             [Effect::Function(_, Some(new))] if new.module != old.module => {
                 format!("its module is now {}", new.module)
             }
@@ -30,6 +36,19 @@ impl Rehearsal<'_> {
             _ => return Ok(()),
         };
         self.take(draft, Action::Update, subject)?.notes.push(note);
+        Ok(())
+    }
+
+    pub(super) fn resource(&mut self, statement: &Statement, name: &str) -> Result<(), Fault> {
+        let (subject, draft) = (format!("resource {name}"), self.draft(&replacing(statement)?)?);
+        match (self.state.catalog.resources.get(name), &draft.effects[..]) {
+            (None, _) => _ = self.take(draft, Action::Create, subject)?,
+            (Some(old), [Effect::Resource(_, Some(new))]) if new != old => {
+                let note = format!("its file is now {}", new.digest);
+                self.take(draft, Action::Update, subject)?.notes.push(note);
+            }
+            _ => {}
+        }
         Ok(())
     }
 
@@ -53,6 +72,15 @@ impl Rehearsal<'_> {
             None => (self.draft(statement)?, Action::Create),
             // A newer release in the range is no change of the script's. Other limits are refused.
             Some(old) if range.matches(&old.release.version) => {
+                let standing = self.executor.library.standing(&self.state, old);
+                let Standing { is_yanked, update } = standing.unwrap_or_default();
+                let installed = format!("package {name} {}", old.release.version);
+                self.plan
+                    .warnings
+                    .extend(is_yanked.then(|| format!("{installed} has been yanked")));
+                self.plan
+                    .warnings
+                    .extend(update.map(|to| format!("{installed} has an update to {to}")));
                 return self.draft(statement).map(drop);
             }
             Some(_) => {

@@ -17,6 +17,9 @@ pub struct Plan {
     pub steps: Vec<ApplyStep>,
     /// What the script does not declare, and the steps leave alone.
     pub undeclared: Vec<String>,
+    /// What deserves a look, though it is no change of the script's.
+    #[serde(default)]
+    pub warnings: Vec<String>,
     /// How each step is taken.
     #[serde(skip)]
     pub(super) orders: Vec<Order>,

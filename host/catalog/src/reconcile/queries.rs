@@ -16,10 +16,11 @@ use wasmill_types::temporal::format_timestamp;
 use super::draft::Draft;
 use super::plan::{Action, Consent};
 use super::rehearsal::{Rehearsal, Thing, replacing};
-use crate::definition::{Definition, pinned};
+use crate::definition::Definition;
 use crate::effect::Effect;
 use crate::error::{Error, Fault};
 use crate::state::noun;
+use crate::versions::Pins;
 
 /// The starts of the names of properties that a running query does not read. They say where it
 /// began, show in its columns and topic, or are for clients. The number of tasks has a step of its own.
@@ -36,7 +37,7 @@ const NOT_FOR_RUNNING: [&str; 8] = [
 
 /// How something differs from what its declaration would make now.
 enum Difference {
-    /// Only in the versions of the functions that its query calls.
+    /// Only in the versions of the functions and resources that its query uses.
     Functions,
     /// In a way that `OR REPLACE` may be able to bring about.
     Definition(&'static str),
@@ -190,8 +191,10 @@ impl Rehearsal<'_> {
         };
         let obstacle = match keeping {
             Ok(draft) => {
+                let undone =
+                    query.zip(draft.query()).and_then(|(old, new)| undone_rollback(old, new));
                 let step = self.take(draft, Action::Update, subject.to_owned())?;
-                step.notes.push(why.to_owned());
+                step.notes.push(undone.unwrap_or(why.to_owned()));
                 step.notes.extend(query.map(|_| "it keeps its state and its position".to_owned()));
                 return Ok(None);
             }
@@ -268,20 +271,33 @@ impl Rehearsal<'_> {
         let Some(query) = draft.query() else { return Ok(()) };
         let target = query.sink.iter().map(|sink| &sink.name);
         let sources = inputs(query).chain(target).map(|it| (it.clone(), Thing::Source(it.clone())));
-        let functions = pinned(&query.job.plan).into_iter().map(|(name, function)| {
+        let Pins { functions, resources } = Pins::of(&query.job.plan);
+        let resources = resources.into_keys().map(|name| (name.clone(), Thing::Resource(name)));
+        let functions = functions.into_iter().map(|(name, function)| {
             match self.state.releases.get(&function.module).filter(|_| name.contains('.')) {
                 Some(release) => (name, Thing::Package(release.name.clone())),
                 None => (name.clone(), Thing::Function(name)),
             }
         });
         let is_later = |thing: &Thing| self.declared.get(thing).is_some_and(|&at| at > self.at);
-        match Vec::from_iter(sources.chain(functions)).iter().find(|(_, thing)| is_later(thing)) {
+        match Vec::from_iter(sources.chain(functions).chain(resources))
+            .iter()
+            .find(|(_, thing)| is_later(thing))
+        {
             Some((name, _)) => {
                 Err(Fault::at(span, format!("this uses {name}, which the script declares later")))
             }
             None => Ok(()),
         }
     }
+}
+
+/// What to say if `new` would take `old` off the versions that it was rolled back to.
+fn undone_rollback(old: &Definition, new: &Definition) -> Option<String> {
+    let changed = Pins::of(&new.job.plan).changed_since(&Pins::of(&old.job.plan)).join(", ");
+    (old.lineage.is_rolled_back && !changed.is_empty()).then(|| {
+        format!("this undoes a rollback: the query gets the script's version of {changed} again")
+    })
 }
 
 /// Whether a new query reads all that its topics hold.
@@ -345,7 +361,7 @@ fn compare_queries(old: &Definition, new: &Definition) -> Option<Difference> {
         Difference::Definition("a type that it names has changed")
     } else if columns(old) != columns(new) {
         Difference::Definition("its columns have changed")
-    } else if pinned(&before.plan) != pinned(&after.plan) {
+    } else if Pins::of(&before.plan) != Pins::of(&after.plan) {
         Difference::Functions
     } else if before.plan.to_string() != after.plan.to_string() {
         Difference::Definition("what it reads has changed")

@@ -27,6 +27,7 @@ pub(super) enum Thing {
     Source(String),
     Connector(String),
     Function(String),
+    Resource(String),
     Type(String),
     Package(PackageName),
     Trust(String, PublicKey),
@@ -42,6 +43,7 @@ impl Thing {
                 (Self::Connector(name.text.clone()), name.span)
             }
             Kind::CreateFunction(it) => (Self::Function(it.name.text.clone()), it.name.span),
+            Kind::CreateResource { name, .. } => (Self::Resource(name.text.clone()), name.span),
             Kind::CreateType { name, .. } => (Self::Type(name.text.clone()), name.span),
             Kind::Package(PackageStatement::Install { package, .. }) => {
                 (Self::Package(parse::<Request>(package)?.name), package.span)
@@ -99,11 +101,11 @@ impl<'a> Rehearsal<'a> {
             }
         }
         let state = state.clone();
-        let (steps, undeclared, orders) = Default::default();
+        let (steps, undeclared, warnings, orders) = Default::default();
         Ok(Self {
             executor,
             session,
-            plan: Plan { sequence: state.sequence, steps, undeclared, orders },
+            plan: Plan { sequence: state.sequence, steps, undeclared, warnings, orders },
             state,
             at: 0,
             declared,
@@ -133,6 +135,7 @@ impl<'a> Rehearsal<'a> {
                 self.connector(statement, *kind, name, options)
             }
             Kind::CreateFunction(create) => self.function(statement, &create.name.text),
+            Kind::CreateResource { name, .. } => self.resource(statement, &name.text),
             Kind::CreateType { name, .. } => self.named_type(statement, &name.text),
             Kind::Package(PackageStatement::Install { package, .. }) => {
                 self.package(statement, parse(package)?)

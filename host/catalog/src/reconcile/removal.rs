@@ -2,9 +2,10 @@
 //!
 //! A topic is deleted only where a query made it, and a new one is about to fill it again.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
-use wasmill_plan::{Source, SourceKind};
+use wasmill_plan::{Planner, Source, SourceKind};
 use wasmill_runtime::processing_log::PROCESSING_LOG;
 use wasmill_sql::ast::StatementKind;
 use wasmill_sql::{identifier, parse};
@@ -181,7 +182,7 @@ impl Rehearsal<'_> {
         }
     }
 
-    /// The connectors, functions, packages, grants and types that the script does not declare, each
+    /// The connectors, functions, resources, packages, grants and types that the script does not declare, each
     /// with the statement that drops it.
     fn undeclared_definitions(&self) -> Vec<(String, String)> {
         let (state, builtins) = (&self.state, self.sandbox().builtins());
@@ -192,7 +193,13 @@ impl Rehearsal<'_> {
                 format!("DROP CONNECTOR {};", identifier(name)),
             ));
         }
-        for (name, function) in &state.catalog.functions {
+        // A function in SQL keeps those that it calls from being dropped, so it goes first.
+        let binder = Planner { catalog: &state.catalog, settings: &self.session.settings }.binder();
+        let mut functions = Vec::from_iter(&state.catalog.functions);
+        functions.sort_by_cached_key(|(_, function)| {
+            Reverse(binder.check_body(function).map_or(0, |call| call.functions().len()))
+        });
+        for (name, function) in functions {
             let is_packaged =
                 state.packages.values().any(|it| it.release.digest == function.module)
                     && function.name.contains('.');
@@ -203,6 +210,12 @@ impl Rehearsal<'_> {
                     format!("DROP FUNCTION {};", identifier(name)),
                 ));
             }
+        }
+        for name in
+            state.catalog.resources.keys().filter(|&it| self.lacks(Thing::Resource(it.clone())))
+        {
+            found
+                .push((format!("resource {name}"), format!("DROP RESOURCE {};", identifier(name))));
         }
         for name in state.packages.keys().filter(|&it| self.lacks(Thing::Package(it.clone()))) {
             found.push((format!("package {name}"), format!("DROP PACKAGE '{name}';")));

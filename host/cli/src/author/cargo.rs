@@ -1,5 +1,6 @@
 //! What cargo says of the workspace that a folder is in.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
@@ -62,6 +63,22 @@ impl Crate {
             None => &self.name,
         };
         Ok(Package { name: name.to_owned(), version: self.version.clone() })
+    }
+
+    /// The name and the bytes of each file under `[package.metadata.wasmill.resources]`.
+    pub fn resources(&self) -> anyhow::Result<Vec<(String, Vec<u8>)>> {
+        let Some(listed) = self.metadata.pointer("/wasmill/resources") else {
+            return Ok(Vec::new());
+        };
+        let listed = BTreeMap::<String, PathBuf>::deserialize(listed)
+            .context(r#"write `name = "FILE"` under [package.metadata.wasmill.resources]"#)?;
+        let read = |(name, file): (String, PathBuf)| {
+            let file = self.manifest_path.with_file_name(file);
+            let bytes =
+                std::fs::read(&file).with_context(|| format!("cannot read {}", file.display()))?;
+            Ok((name.to_uppercase(), bytes))
+        };
+        listed.into_iter().map(read).collect()
     }
 
     /// What its Cargo.toml and its README say of it.

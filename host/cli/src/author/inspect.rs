@@ -38,6 +38,9 @@ impl Inspect {
 
         let functions = module.functions();
         let package = functions.iter().find_map(|function| function.package.as_ref());
+        let resources = functions[0].resources.values();
+        let resources =
+            resources.map(|it| format!("{} ({} KiB)", it.name, it.bytes.div_ceil(1024)));
         let facts = [
             ("Package", package.map_or("none".into(), ToString::to_string)),
             ("About", about.description),
@@ -45,6 +48,7 @@ impl Inspect {
             ("Keywords", about.keywords.join(", ")),
             ("Digest", module.digest().to_string()),
             ("Size", format!("{kibibytes} KiB")),
+            ("Carries", Vec::from_iter(resources).join(", ")),
         ];
         let facts = facts.into_iter().chain(provenance).filter(|(_, fact)| !fact.is_empty());
         let mut lines: Vec<_> = facts.map(|(label, fact)| format!("{label:8} {fact}")).collect();
@@ -115,6 +119,8 @@ fn describe(function: &Function, overload: &Overload) -> impl Iterator<Item = St
     if function.kind == FunctionKind::Aggregate {
         let has = |method| if method { "yes" } else { "no" };
         details.push(format!("remove: {}, merge: {}", has(*remove), has(*merge)));
+    }
+    if function.kind.has_state() {
         details.push(format!("state: {}", state.as_deref().unwrap_or("not stated")));
         details.extend(migrates.iter().map(|layout| format!("migrates: {layout}")));
     }

@@ -2,6 +2,9 @@
 
 mod build;
 mod cargo;
+mod compile;
+mod dependencies;
+mod imports;
 mod inspect;
 mod new;
 mod vendor;

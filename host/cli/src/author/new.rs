@@ -8,8 +8,9 @@ use anyhow::{bail, ensure};
 use super::cargo::Workspace;
 use super::vendor::{self, write};
 
-const TEMPLATES: [(&str, &str); 4] = [
+const TEMPLATES: [(&str, &str); 5] = [
     ("Cargo.toml", include_str!("template/crate.toml")),
+    ("README.md", include_str!("template/README.md")),
     (".gitignore", "/target\n*.wasm\n"),
     ("src/lib.rs", include_str!("template/lib.rs")),
     ("test.sql", include_str!("template/test.sql")),

@@ -7,7 +7,7 @@ use std::io::Read;
 use anyhow::Result;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use wasmill_engine::{MAX_MODULE_BYTES, Settings};
+use wasmill_engine::Settings;
 use wasmill_sql::ast::{Statement, StatementKind, Text};
 use wasmill_sql::{Error, Unparsed};
 
@@ -70,24 +70,23 @@ impl Session {
 }
 
 impl Client {
-    /// If the statement names a module's file, uploads that and gives the text that names its digest.
-    pub fn upload_module(&self, statement: &Statement, script: &Script) -> Result<Option<String>> {
+    /// If the statement names the file of a module or a resource, uploads that and gives the text that names its digest.
+    pub fn upload_file(&self, statement: &Statement, script: &Script) -> Result<Option<String>> {
         #[derive(Deserialize)]
         struct Uploaded {
             digest: String,
         }
-        let from = match &statement.kind {
-            StatementKind::CreateFunction(it) if !it.from.text.starts_with("sha256:") => &it.from,
-            _ => return Ok(None),
-        };
+        let file = statement.kind.file().filter(|(_, from)| !from.text.starts_with("sha256:"));
+        let Some((kind, from)) = file else { return Ok(None) };
         let refuse = |cause: String| refusal(from, cause, statement, script);
-        let (file, mut module) = (script.open(from, statement)?, Vec::new());
-        let read = file.take(MAX_MODULE_BYTES as u64 + 1).read_to_end(&mut module);
-        if read.map_err(|error| refuse(error.to_string()))? > MAX_MODULE_BYTES {
-            return Err(refuse(format!("a module may have {} MiB", MAX_MODULE_BYTES >> 20)));
+        let (file, mut bytes) = (script.open(from, statement)?, Vec::new());
+        let read = file.take(kind.max_bytes() as u64 + 1).read_to_end(&mut bytes);
+        if read.map_err(|error| refuse(error.to_string()))? > kind.max_bytes() {
+            return Err(refuse(format!("a {kind} may have {} MiB", kind.max_bytes() >> 20)));
         }
-        let Uploaded { digest } =
-            self.upload("/modules", &module[..]).map_err(|error| refuse(error.to_string()))?;
+        let Uploaded { digest } = self
+            .upload(&format!("/{kind}s"), &bytes[..])
+            .map_err(|error| refuse(error.to_string()))?;
         let mut text = statement.text.clone();
         text.replace_range(from.span.start..from.span.end, &format!("'{digest}'"));
         Ok(Some(text))

@@ -7,6 +7,7 @@ use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde::Deserialize;
 use wasmill_engine::{Engine, Sample};
 use wasmill_format::Registered;
+use wasmill_types::function::FileKind;
 
 use super::schemas::Topic;
 use crate::input::in_script;
@@ -20,6 +21,8 @@ pub struct Given {
     #[serde(default)]
     modules: BTreeMap<String, String>,
     #[serde(default)]
+    resources: BTreeMap<String, String>,
+    #[serde(default)]
     pub topics: Vec<Topic>,
     /// By the ids that the statements and the inputs name them by.
     #[serde(default)]
@@ -31,15 +34,20 @@ pub struct Given {
 }
 
 impl Given {
-    pub fn upload_modules(&self, engine: &Engine) -> Result<()> {
-        for (name, base64) in &self.modules {
-            let upload = || -> Result<()> {
-                let module = BASE64_STANDARD.decode(base64)?;
-                let digest = engine.upload(&module).map_err(|error| in_script(error, None))?;
-                ensure!(digest.to_string() == *name, "its digest is {digest}");
-                Ok(())
-            };
-            upload().with_context(|| format!("module '{name}' cannot be loaded"))?;
+    pub fn upload_files(&self, engine: &Engine) -> Result<()> {
+        for (kind, files) in
+            [(FileKind::Module, &self.modules), (FileKind::Resource, &self.resources)]
+        {
+            for (name, base64) in files {
+                let upload = || -> Result<()> {
+                    let file = BASE64_STANDARD.decode(base64)?;
+                    let digest =
+                        engine.upload(kind, &file).map_err(|error| in_script(error, None))?;
+                    ensure!(digest.to_string() == *name, "its digest is {digest}");
+                    Ok(())
+                };
+                upload().with_context(|| format!("{kind} '{name}' cannot be loaded"))?;
+            }
         }
         Ok(())
     }

@@ -54,7 +54,7 @@ impl Replay {
             readers: BTreeMap::new(),
             printed: Printed::default(),
         };
-        given.upload_modules(&engine)?;
+        given.upload_files(&engine)?;
         given.topics.iter().try_for_each(|topic| engine.create_topic(&topic.name))?;
         replayer.statements(&given.statements)?;
         replayer.inputs(&given.inputs, self.batch_size.get())?;

@@ -103,7 +103,7 @@ impl Interpreter {
     }
 
     fn send(&mut self, written: &str, statement: &Statement, script: &Script) -> Result<()> {
-        let rewritten = self.client.upload_module(statement, script)?;
+        let rewritten = self.client.upload_file(statement, script)?;
         let request = self.session.request(rewritten.as_deref().unwrap_or(written));
         let answers: Vec<Answer> = self.client.call("/ksql", TABLES, &request)?;
         answers.into_iter().try_for_each(|answer| self.output.answer(answer))

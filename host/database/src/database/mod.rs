@@ -94,6 +94,11 @@ impl Database {
         Self::at(folder, None, budget)
     }
 
+    /// A folder for files that belong with the data, but are too large to be values. It may not exist yet.
+    pub fn files_folder(&self) -> std::path::PathBuf {
+        self.db.path().join("files")
+    }
+
     /// A database that is deleted when it is dropped, and so never waits for the disk.
     pub fn temporary(budget: &Budget) -> Result<Arc<Self>, Error> {
         let owner_only = Permissions::from_mode(0o700);

@@ -39,6 +39,7 @@ pub struct Capture {
     /// Gone once the file is complete.
     merge: Option<Merge>,
     modules: BTreeMap<Digest, Vec<u8>>,
+    resources: BTreeMap<Digest, Vec<u8>>,
     /// Those that the query writes by, and those that the records so far have named.
     schemas: BTreeMap<u32, Arc<WireSchema>>,
     notes: Vec<String>,
@@ -81,6 +82,7 @@ impl Capture {
             schemas: written.filter_map(|it| it.id.zip(it.schema.clone())).collect(),
             merge: Some(Merge::open(context, &job, &inputs, range)?),
             modules: setup.modules,
+            resources: setup.resources,
             notes: notes::of_query(&job.plan, &setup.withheld),
             log_topic: state.catalog.sources[PROCESSING_LOG].topic.clone(),
             counted: (if has_stream { SourceKind::Stream } else { SourceKind::Table }, 0),
@@ -147,9 +149,17 @@ impl Capture {
     }
 
     fn finish(&mut self, merge: &Merge, failure: Option<Error>) {
-        let modules = std::mem::take(&mut self.modules).into_iter();
-        let modules = modules.map(|(id, module)| (id.to_string(), BASE64_STANDARD.encode(module)));
-        self.member("\n],\n\"modules\": ", &BTreeMap::from_iter(modules));
+        let in_base64 = |files: &mut BTreeMap<Digest, Vec<u8>>| {
+            let files = std::mem::take(files).into_iter();
+            BTreeMap::from_iter(
+                files.map(|(id, file)| (id.to_string(), BASE64_STANDARD.encode(file))),
+            )
+        };
+        let [modules, resources] = [&mut self.modules, &mut self.resources].map(in_base64);
+        self.member("\n],\n\"modules\": ", &modules);
+        if !resources.is_empty() {
+            self.member(",\n\"resources\": ", &resources);
+        }
         let schemas = std::mem::take(&mut self.schemas).into_iter();
         let schemas = Vec::from_iter(schemas.map(|(id, schema)| Registered { id, schema }));
         if !schemas.is_empty() {

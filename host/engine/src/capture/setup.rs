@@ -1,4 +1,4 @@
-//! The statements, properties and modules that set a query up again in an empty engine.
+//! The statements, properties, modules and resources that set a query up again in an empty engine.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -8,7 +8,7 @@ use wasmill_plan::{Settings, Source, SourceKind};
 use wasmill_runtime::processing_log::PROCESSING_LOG;
 use wasmill_sandbox::Sandbox;
 use wasmill_sql::identifier;
-use wasmill_types::function::{Digest, Function, Limits};
+use wasmill_types::function::{Digest, Function, FunctionKind, Language, Limits};
 use wasmill_types::{Column, Role, WindowKind};
 
 /// A property whose name has one of these is kept out of a capture, whoever set it.
@@ -18,6 +18,7 @@ pub(super) struct Setup {
     pub(super) statements: Vec<String>,
     pub(super) properties: BTreeMap<String, String>,
     pub(super) modules: BTreeMap<Digest, Vec<u8>>,
+    pub(super) resources: BTreeMap<Digest, Vec<u8>>,
     /// The properties that the query's functions read, and that may be secrets.
     pub(super) withheld: Vec<String>,
 }
@@ -50,10 +51,13 @@ impl Setup {
         properties.retain(|name, _| Settings::is_known(name));
         // The records of a capture begin where its query began.
         properties.retain(|name, _| !name.starts_with("wasmill.start."));
-        let (mut functions, mut withheld, builtins) =
-            (BTreeMap::new(), Vec::new(), sandbox.builtins());
+        let (mut resources, mut withheld) = (BTreeMap::new(), Vec::new());
+        let read = |digest| {
+            let lost = || Error::Refused(format!("the query's file {digest} is no longer kept"));
+            replica.files.read(&digest)?.ok_or_else(lost)
+        };
         for call in query.job.plan.root.calls() {
-            let is_built_in = builtins.contains_key(&call.function.name);
+            let is_built_in = sandbox.is_builtin(&call.function);
             for (name, value) in call.overload().settings.iter().zip(&call.settings) {
                 let Some(value) = value else { continue };
                 if is_built_in || !may_be_secret(name, server) {
@@ -62,16 +66,26 @@ impl Setup {
                     withheld.push(name.clone());
                 }
             }
-            functions.extend((!is_built_in).then_some((&call.function.name, &call.function)));
+            for it in call.resources.iter().filter(|it| it.digest != call.function.module) {
+                let statement =
+                    format!("CREATE RESOURCE {} FROM '{}';", identifier(&it.name), it.digest);
+                if !statements.contains(&statement) {
+                    statements.push(statement);
+                    resources.insert(it.digest, read(it.digest)?);
+                }
+            }
         }
 
-        let mut modules = BTreeMap::new();
-        for function in functions.into_values() {
-            let digest = function.module;
-            let lost = || wasmill_sandbox::Error::NotLoaded(digest);
-            let offered = sandbox.module(&digest)?.functions();
-            statements.push(registration(function, &offered));
-            modules.insert(digest, replica.module(digest)?.ok_or_else(lost)?);
+        // A function in SQL comes before those that it calls, and must be created after them.
+        let (mut modules, mut registered) = (BTreeMap::new(), HashSet::new());
+        for function in query.job.plan.root.functions().into_iter().rev() {
+            if sandbox.is_builtin(function) || !registered.insert(&function.name) {
+                continue;
+            }
+            statements.push(registration(function, sandbox)?);
+            if function.body.is_none() {
+                modules.insert(function.module, read(function.module)?);
+            }
         }
 
         statements.push(query.statement.clone());
@@ -79,7 +93,7 @@ impl Setup {
             // Variables were replaced when the statements first ran, so what is left is plain text.
             statements.insert(0, "SET 'ksql.variable.substitution.enable' = 'false';".to_owned());
         }
-        Ok(Self { statements, properties, modules, withheld })
+        Ok(Self { statements, properties, modules, resources, withheld })
     }
 }
 
@@ -89,21 +103,42 @@ fn may_be_secret(name: &str, server: &Settings) -> bool {
     server.values().contains_key(name) || SECRET_WORDS.iter().any(|word| lower.contains(word))
 }
 
-/// The `CREATE FUNCTION` for `function`, which is one of those `offered`, perhaps by another name.
-fn registration(function: &Function, offered: &[Function]) -> String {
+/// The `CREATE FUNCTION` for `function`.
+fn registration(function: &Function, sandbox: &Sandbox) -> Result<String, Error> {
     let Function { name, module, limits: Limits { memory, fuel }, overloads, .. } = function;
-    let original =
-        offered.iter().find(|other| other.overloads == *overloads && other.name != *name);
-    let export = original.map_or(String::new(), |other| format!(" EXPORT {}", quoted(&other.name)));
     let memory = match memory.is_multiple_of(1 << 20) {
         true => format!("{}MiB", memory >> 20),
         false => memory.to_string(),
     };
-    format!(
-        "CREATE FUNCTION {} LANGUAGE WASM FROM '{module}'{export} \
-         WITH (MEMORY = '{memory}', FUEL = {fuel});",
-        identifier(name)
-    )
+    let (head, limits) = (identifier(name), format!("MEMORY = '{memory}', FUEL = {fuel}"));
+    let Some(body) = &function.body else {
+        let offered = sandbox.module(module)?.functions();
+        let original =
+            offered.iter().find(|other| other.overloads == *overloads && other.name != *name);
+        let export =
+            original.map_or(String::new(), |other| format!(" EXPORT {}", quoted(&other.name)));
+        return Ok(format!(
+            "CREATE FUNCTION {head} LANGUAGE WASM FROM '{module}'{export} WITH ({limits});"
+        ));
+    };
+
+    let (only, source) = (&overloads[0], &body.source);
+    let params =
+        only.params.iter().map(|param| format!("{} {}", identifier(&param.name), param.ty));
+    let returns = match function.kind {
+        FunctionKind::Table => format!("TABLE ({})", only.returns),
+        _ => only.returns.to_string(),
+    };
+    let head =
+        format!("CREATE FUNCTION {head}({}) RETURNS {returns}", Vec::from_iter(params).join(", "));
+    Ok(match body.language {
+        Language::Sql => format!("{head} RETURN {source};"),
+        Language::JavaScript => format!(
+            "{head} LANGUAGE JAVASCRIPT AS {} WITH ({limits}, VOLATILE = {});",
+            quoted(source),
+            only.volatile
+        ),
+    })
 }
 
 /// The `CREATE` that declares `source` on its topic, whatever made it and whatever the defaults are.

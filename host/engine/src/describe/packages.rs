@@ -1,6 +1,6 @@
 //! What packages there are, and what a package or a module holds.
 
-use wasmill_catalog::{Error, Fault, Installed};
+use wasmill_catalog::{Error, Fault, Installed, qualifier};
 use wasmill_hub::{About, Inspection, Offer, Request};
 use wasmill_sandbox::Module;
 use wasmill_sql::ast::Text;
@@ -40,10 +40,12 @@ impl Describer<'_> {
         }
         let state = &self.deployment.state;
         let trust = self.executor.library.trust(state);
-        let info = |Installed { release, .. }: &Installed| PackageInfo {
+        let info = |installed @ Installed { release, .. }: &Installed| PackageInfo {
+            standing: self.executor.library.standing(state, installed),
             trusted: trust.accepts(release.name.team(), release.key),
             functions: state.package_functions(&release.name),
-            queries: state.package_callers(&release.name),
+            queries: self
+                .users(|it| !it.is_resource && it.name.starts_with(&qualifier(&release.name))),
             release: release.clone(),
         };
         let matches = |package: &PackageInfo| {

@@ -3,16 +3,17 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use wasmill_catalog::{Definition, Error, Fault, Session, State, StatementExecutor};
+use wasmill_catalog::{Definition, Error, Fault, Session, State, StatementExecutor, Version};
 use wasmill_plan::{Plan, Planner, Settings, Source, SourceKind};
 use wasmill_runtime::Topics;
 use wasmill_sandbox::Sandbox;
 use wasmill_sql::ast::{Name, Statement, StatementKind, Subject};
+use wasmill_types::function::Language;
 
 use crate::function_info::FunctionInfo;
 use crate::monitor::Monitor;
-use crate::query::{Query, QueryState};
-use crate::report::{Description, QueryInfo, Report};
+use crate::query::QueryState;
+use crate::report::{Description, QueryInfo, Report, User};
 use crate::supervisor::Deployment;
 
 /// Tells of one state of the catalog, and of what runs in it.
@@ -27,12 +28,53 @@ pub(crate) struct Describer<'a> {
 
 impl Describer<'_> {
     fn info(&self, definition: &Definition) -> QueryInfo {
-        info(self.deployment.query(definition))
+        let query = self.deployment.query(definition);
+        let (id, state, tasks) = (query.id().to_owned(), query.state(), query.tasks());
+        QueryInfo { id, state, tasks, ..self.defined(definition) }
+    }
+
+    fn unstarted(&self, plan: &Plan, statement: &str) -> QueryInfo {
+        let (state, mut versions) = (&self.deployment.state, self.deployment.state.versions(plan));
+        let is_built_in = |name: &str| {
+            state.catalog.functions.get(name).is_some_and(|it| self.sandbox.is_builtin(it))
+        };
+        versions.retain(|it| it.is_resource || !is_built_in(&it.name));
+        QueryInfo {
+            id: String::new(),
+            statement: statement.to_owned(),
+            state: QueryState::Stopped,
+            is_push: false,
+            sources: plan.inputs.iter().map(|input| input.source.clone()).collect(),
+            tasks: Vec::new(),
+            sink: None,
+            fields: Vec::new(),
+            key: Vec::new(),
+            plan: plan.to_string(),
+            versions,
+            properties: BTreeMap::new(),
+        }
+    }
+
+    fn defined(&self, Definition { job, statement, sink, .. }: &Definition) -> QueryInfo {
+        let fields = sink.as_ref().unwrap_or(&job.plan.inputs[0].source).schema.fields();
+        let mut properties = job.settings.values().clone();
+        properties.retain(|name, _| Settings::is_known(name));
+        QueryInfo { sink: sink.clone(), fields, properties, ..self.unstarted(&job.plan, statement) }
+    }
+
+    /// The queries that have a version which passes `test`, each with the first that does.
+    pub(super) fn users(&self, test: impl Fn(&Version) -> bool) -> Vec<User> {
+        let state = &self.deployment.state;
+        let user = |query: &Arc<Definition>| {
+            let version = state.versions(&query.job.plan).into_iter().find(&test)?;
+            Some(User { id: query.id().to_owned(), version })
+        };
+        state.queries.values().filter_map(user).collect()
     }
 
     /// The persistent queries.
     pub(crate) fn queries(&self) -> Vec<QueryInfo> {
-        self.deployment.queries.values().map(info).collect()
+        self.deployment.state.queries.values().map(|query| self.info(query)).collect()
     }
 
     pub(crate) fn show(
@@ -65,6 +107,11 @@ impl Describer<'_> {
                 let mut functions: Vec<_> = FunctionInfo::host_forms().chain(declared).collect();
                 functions.sort_by(|a, b| a.name.cmp(&b.name));
                 Report::Functions(functions)
+            }
+            Subject::Resources => {
+                let users = |name: &str| self.users(|it| it.is_resource && it.name == name);
+                let resources = state.catalog.resources.values();
+                Report::Resources(resources.map(|it| (it.clone(), users(&it.name))).collect())
             }
             Subject::Types => Report::Types(state.catalog.types.clone()),
             Subject::Variables => Report::Variables(without_secrets(session.variables.clone())),
@@ -128,11 +175,13 @@ impl Describer<'_> {
             Some(form) => form,
             None => {
                 let function = &**state.catalog.function(name)?;
-                FunctionInfo { usage: self.sandbox.usage(function), ..function.into() }
+                let is_inlined = function.source_in(Language::Sql).is_some();
+                let usage = if is_inlined { Vec::new() } else { self.sandbox.usage(function) };
+                FunctionInfo { usage, ..function.into() }
             }
         };
-        let callers = state.callers(|called| called.name == function.name);
-        Ok(Report::Function(function, callers))
+        let callers = self.users(|it| !it.is_resource && it.name == function.name);
+        Ok(Report::Function(function.into(), callers))
     }
 
     pub(crate) fn explain_query(&self, name: &Name) -> Result<Report, Fault> {
@@ -153,14 +202,14 @@ impl Describer<'_> {
                 Some(QueryInfo {
                     fields: planned.fields,
                     key: planner.result_key(query)?,
-                    ..unstarted(&planned.plan, &statement.text)
+                    ..self.unstarted(&planned.plan, &statement.text)
                 })
             }
             StatementKind::Create(_) | StatementKind::InsertSelect { .. } => self
                 .executor
                 .explain(state, session, &statement.text, explained)?
                 .as_ref()
-                .map(defined),
+                .map(|query| self.defined(query)),
             _ => None,
         };
         let info = info.ok_or_else(|| {
@@ -179,32 +228,4 @@ fn without_secrets(mut values: BTreeMap<String, String>) -> BTreeMap<String, Str
 
 fn sources(state: &State, kind: SourceKind) -> impl Iterator<Item = &Arc<Source>> {
     state.catalog.sources.values().filter(move |source| source.kind == kind)
-}
-
-fn unstarted(plan: &Plan, statement: &str) -> QueryInfo {
-    QueryInfo {
-        id: String::new(),
-        statement: statement.to_owned(),
-        state: QueryState::Stopped,
-        is_push: false,
-        sources: plan.inputs.iter().map(|input| input.source.clone()).collect(),
-        tasks: Vec::new(),
-        sink: None,
-        fields: Vec::new(),
-        key: Vec::new(),
-        plan: plan.to_string(),
-        properties: BTreeMap::new(),
-    }
-}
-
-fn defined(Definition { job, statement, sink, .. }: &Definition) -> QueryInfo {
-    let fields = sink.as_ref().unwrap_or(&job.plan.inputs[0].source).schema.fields();
-    let mut properties = job.settings.values().clone();
-    properties.retain(|name, _| Settings::is_known(name));
-    QueryInfo { sink: sink.clone(), fields, properties, ..unstarted(&job.plan, statement) }
-}
-
-fn info(query: &Arc<Query>) -> QueryInfo {
-    let (id, state, tasks) = (query.id().to_owned(), query.state(), query.tasks());
-    QueryInfo { id, state, tasks, ..defined(&query.definition) }
 }

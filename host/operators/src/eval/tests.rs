@@ -46,7 +46,7 @@ fn parse(list: &str) -> Vec<ast::Expr> {
 
 fn with_binder<T>(run: impl FnOnce(Binder) -> T) -> T {
     let (types, settings) = (&BTreeMap::new(), &BTreeMap::new());
-    run(Binder { functions: &SANDBOX.builtins(), types, settings })
+    run(Binder { functions: &SANDBOX.builtins(), resources: &BTreeMap::new(), types, settings })
 }
 
 /// The type, and these values as that type.

@@ -118,10 +118,7 @@ impl Waiting {
         let (deadline, entry) = self.entry(side, meta.time, key);
         let slot = context.store.load_one(self.space, &entry)?;
         context.store.update(slot, |rows| {
-            let Origin { input, partition, offset } = meta.origin;
-            rows.extend_from_slice(&input.to_le_bytes());
-            rows.extend_from_slice(&partition.to_le_bytes());
-            rows.extend_from_slice(&offset.to_le_bytes());
+            meta.origin.encode(rows);
             encode_sized(row, rows);
         });
         let partition = partition_of(context.store, slot)?;
@@ -273,10 +270,5 @@ fn partition_of(store: &mut Store, entry: Slot) -> Result<i32, Error> {
 
 /// Reads a waiting row's origin and columns from the front of `rows`.
 fn read_row<'a>(rows: &mut &'a [u8]) -> Result<(Origin, &'a [u8]), Damaged> {
-    let origin = Origin {
-        input: u16::from_le_bytes(fixed(rows)?),
-        partition: i32::from_le_bytes(fixed(rows)?),
-        offset: i64::from_le_bytes(fixed(rows)?),
-    };
-    Ok((origin, decode_sized(rows)?))
+    Ok((Origin::decode(rows)?, decode_sized(rows)?))
 }

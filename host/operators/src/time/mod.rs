@@ -10,5 +10,6 @@ pub use self::header::{FUTURE_HEADER, FutureRow};
 pub(crate) use self::partition::Evidence;
 pub use self::partition::{PartitionTime, WallClock};
 pub use self::ticks::Tick;
+pub(crate) use self::ticks::clocks;
 pub(crate) use self::timers::{PartitionTimers, decode_partition};
 pub use self::watermarks::Watermarks;

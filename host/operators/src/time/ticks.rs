@@ -20,3 +20,14 @@ impl Tick {
         ticks
     }
 }
+
+/// How far time has come at each of a round's rows, given the watermarks before and after them.
+pub(crate) fn clocks(metas: &[RowMeta], [mut now, last]: [i64; 2]) -> Vec<i64> {
+    let clock = |meta: &RowMeta| {
+        // The row that says that a key has expired has the time at which it did.
+        let shown = if meta.has_value() { meta.now(i64::MIN) } else { meta.time };
+        now = now.max(shown.min(last));
+        now
+    };
+    metas.iter().map(clock).collect()
+}

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use wasmill_sql::{Error, ast};
-use wasmill_types::function::{Call, Functions};
+use wasmill_types::function::{Call, Functions, Resources};
 use wasmill_types::{SqlType, Value};
 
 use super::coerce::{self, Term};
+use super::inline::Inlining;
 use super::{Expr, ExprKind, Operation, Result};
 
 /// What the names in an expression mean.
@@ -23,6 +24,8 @@ pub trait Scope {
 pub struct Binder<'a> {
     /// The functions that can be called.
     pub functions: &'a Functions,
+    /// The resources that calls can name.
+    pub resources: &'a Resources,
     /// The names given by `CREATE TYPE`.
     pub types: &'a BTreeMap<String, SqlType>,
     /// The settings that functions may read.
@@ -66,8 +69,8 @@ impl Binder<'_> {
         self.context(scope).resolve_call(name, args)
     }
 
-    fn context<'b>(&'b self, scope: &'b mut dyn Scope) -> Context<'b> {
-        Context { binder: *self, scope, variables: Vec::new() }
+    pub(super) fn context<'b>(&'b self, scope: &'b mut dyn Scope) -> Context<'b> {
+        Context { binder: *self, scope, variables: Vec::new(), inlining: Inlining::default() }
     }
 }
 
@@ -77,6 +80,7 @@ pub(super) struct Context<'a> {
     scope: &'a mut dyn Scope,
     /// The variables in reach, innermost last. Those of an [`Operation::Let`] have no name.
     pub variables: Vec<(Option<String>, SqlType)>,
+    pub inlining: Inlining,
 }
 
 impl Context<'_> {
@@ -92,7 +96,12 @@ impl Context<'_> {
         }
         match &expr.kind {
             ast::ExprKind::Literal(value) => Ok(coerce::literal(value.clone())),
-            _ => self.compound(expr, expected).map(Some),
+            _ => {
+                self.inlining.enter(expr.span)?;
+                let bound = self.compound(expr, expected);
+                self.inlining.leave();
+                bound.map(Some)
+            }
         }
     }
 

@@ -1,7 +1,7 @@
 //! Calls: of the forms that the host evaluates, and of functions in modules.
 
 use wasmill_sql::{Error, ast};
-use wasmill_types::function::{Argument, Call, Function, FunctionKind};
+use wasmill_types::function::{Argument, Call, Function, FunctionKind, Language, Resource};
 use wasmill_types::{SqlType, Value};
 
 use super::binder::Context;
@@ -39,8 +39,18 @@ impl Context<'_> {
         let kind = match self.binder.functions.get(&name.text).map(|function| function.kind) {
             Some(FunctionKind::Aggregate) => "aggregate",
             Some(FunctionKind::Table) => "table",
+            Some(FunctionKind::Process) => {
+                return Err(Error::new(
+                    name.span,
+                    format!("the process function {name} needs OVER"),
+                )
+                .with_hint("add OVER (PARTITION BY … ORDER BY ROWTIME)"));
+            }
             _ => {
                 let (call, args) = self.resolve_call(name, args)?;
+                if call.function.source_in(Language::Sql).is_some() {
+                    return self.inline(&call.function, args, name.span);
+                }
                 let ty = call.returns.clone();
                 return Ok(Expr::apply(Operation::Call(call.into()), args, ty));
             }
@@ -103,9 +113,25 @@ impl Context<'_> {
             .resolve(&arguments, self.binder.settings)
             .map_err(|mismatch| Error::new(name.span, mismatch.to_string()))?;
         call.returns = limited(call.returns, name.span)?;
+        let resources = call.resource_arguments().map(|at| self.resource(&call, at, &args[at]));
+        call.resources = resources.collect::<Result<_>>()?;
         let cast = |(term, ty)| or_null(term, ty).converted(ty);
         let args = terms.into_iter().zip(&call.params).map(cast).collect();
         Ok((call, args))
+    }
+
+    /// The resource that an argument names: the catalog's, or else one that the function's module carries.
+    fn resource(&self, call: &Call, at: usize, written: &ast::Expr) -> Result<Resource> {
+        let Some(Value::String(name)) = &call.constants[at] else {
+            return Err(Error::new(written.span, "this must be the name of a resource"));
+        };
+        let (all, upper) = ([self.binder.resources, &call.function.resources], name.to_uppercase());
+        let found = all.iter().find_map(|resources| resources.get(name).or(resources.get(&upper)));
+        found.cloned().ok_or_else(|| {
+            Error::new(written.span, format!("no resource {upper}"))
+                .with_hint("add it with CREATE RESOURCE")
+                .suggesting(&upper, all.iter().flat_map(|it| it.keys()).map(String::as_str))
+        })
     }
 }
 

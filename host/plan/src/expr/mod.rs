@@ -12,14 +12,17 @@ mod coerce;
 mod conditional;
 mod container;
 mod forms;
+mod inline;
 mod lambda;
 mod operator;
 mod predicate;
 mod reach;
 pub(crate) mod types;
 
+use std::sync::Arc;
+
 pub use wasmill_sql::ast::{Arithmetic, Comparison};
-use wasmill_types::function::{Call, common_type};
+use wasmill_types::function::{Call, Function, common_type};
 use wasmill_types::{SqlType, Value};
 
 pub use self::binder::{Binder, Scope};
@@ -98,6 +101,8 @@ pub enum Operation {
     Struct,
     /// A value, and a body that has it as a variable.
     Let,
+    /// The arguments of a function in SQL, and its body, which has those that are not literals as variables.
+    Inline(Arc<Function>),
     /// An array and a body for its items, or a map and a body each for its keys and values.
     /// The variables of these bodies and the next two are the item, or the key and the value.
     Transform,
@@ -151,6 +156,29 @@ impl Expr {
             }
         });
         calls
+    }
+
+    /// The functions that it calls, those in SQL included.
+    pub fn functions(&self) -> Vec<&Arc<Function>> {
+        let mut functions = Vec::new();
+        self.walk(&mut |part| match &part.kind {
+            ExprKind::Apply(Operation::Call(call), _) => functions.push(&call.function),
+            ExprKind::Apply(Operation::Inline(function), _) => functions.push(function),
+            _ => {}
+        });
+        functions
+    }
+
+    /// Puts `new` in place of each part of it that equals `old`.
+    pub(crate) fn replace(&mut self, old: &Self, new: &Self) {
+        let operands = match &mut self.kind {
+            kind if *kind == old.kind && self.ty == old.ty => return self.clone_from(new),
+            ExprKind::Column(_) | ExprKind::Variable(_) | ExprKind::Literal(_) => Vec::new(),
+            ExprKind::And(all) | ExprKind::Or(all) | ExprKind::Apply(_, all) => Vec::from_iter(all),
+            ExprKind::Compare(left, _, right) => vec![&mut **left, right],
+            ExprKind::In(value, list) => [&mut **value].into_iter().chain(list).collect(),
+        };
+        operands.into_iter().for_each(|operand| operand.replace(old, new));
     }
 
     /// Whether it has the same value for every row.

@@ -1,9 +1,13 @@
 //! What can be told of a node from its operation and those below it.
 
-use wasmill_sql::ast::{SourceKind, WindowShape};
-use wasmill_types::function::Call;
+use std::sync::Arc;
 
-use super::node::{Aggregate, Application, Cadence, Lag, Node, Op, Over, Rank, Sort, Strategy};
+use wasmill_sql::ast::{SourceKind, WindowShape};
+use wasmill_types::function::{Call, Function};
+
+use super::node::{
+    Aggregate, Application, Cadence, Lag, Node, Op, Over, Process, Rank, Reorder, Sort, Strategy,
+};
 use crate::expr::{Expr, ExprKind, Operation};
 
 impl Node {
@@ -15,6 +19,8 @@ impl Node {
                 | Op::Join(_)
                 | Op::Over(_)
                 | Op::Lag(_)
+                | Op::Process(_)
+                | Op::Reorder(_)
                 | Op::Rank(_)
                 | Op::Expire(..)
         )
@@ -24,8 +30,16 @@ impl Node {
     pub fn needs_time_order(&self) -> bool {
         self.all().into_iter().any(|node| match &*node.op {
             Op::Aggregate(aggregate) => aggregate.window.is_some(),
-            op => matches!(op, Op::Over(_) | Op::Lag(_) | Op::Expire(..)),
+            op => matches!(
+                op,
+                Op::Over(_) | Op::Lag(_) | Op::Process(_) | Op::Reorder(_) | Op::Expire(..)
+            ),
         })
+    }
+
+    /// Whether it, or a node below it, holds rows back to put them in order.
+    pub fn reorders(&self) -> bool {
+        self.all().into_iter().any(|node| matches!(*node.op, Op::Reorder(_)))
     }
 
     /// Whether it, or a node below it, joins a stream to a table.
@@ -74,9 +88,10 @@ impl Node {
             Op::Filter(_, predicate) => vec![predicate],
             Op::Project(_, outputs) => outputs.iter().map(|output| &output.expr).collect(),
             Op::Retime(_, time) => vec![&time.expr],
-            Op::Aggregate(Aggregate { group: key, .. }) | Op::Over(Over { partition: key, .. }) => {
-                key.iter().collect()
-            }
+            Op::Aggregate(Aggregate { group: key, .. })
+            | Op::Over(Over { partition: key, .. })
+            | Op::Process(Process { partition: key, .. })
+            | Op::Reorder(Reorder { partition: key, .. }) => key.iter().collect(),
             Op::Join(join) => {
                 join.left.key.iter().chain(&join.right.key).chain(&join.condition).collect()
             }
@@ -98,6 +113,7 @@ impl Node {
             Op::Explode(_, calls)
             | Op::Aggregate(Aggregate { calls, .. })
             | Op::Over(Over { calls, .. }) => calls,
+            Op::Process(process) => std::slice::from_ref(&process.call),
             _ => &[],
         }
     }
@@ -112,6 +128,13 @@ impl Node {
             });
         }
         found
+    }
+
+    /// The functions that it and the nodes below it call, those in SQL included.
+    pub fn functions(&self) -> Vec<&Arc<Function>> {
+        let nodes = self.all().into_iter();
+        let applied = nodes.clone().flat_map(Self::applications).map(|it| &it.call.function);
+        applied.chain(nodes.flat_map(Self::expressions).flat_map(Expr::functions)).collect()
     }
 
     /// Every call of a function in this node and below it.

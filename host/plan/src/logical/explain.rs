@@ -70,6 +70,8 @@ impl Plan {
             }
             Op::Over(over) => format!("Aggregate ({names}) for each row, over {}", over.frame),
             Op::Lag(_) => "Number each partition's rows, and look back from each".into(),
+            Op::Process(_) => format!("Process each partition's rows and timer with {names}"),
+            Op::Reorder(it) => format!("Put the rows in time order, with {} ms of grace", it.grace),
             Op::Rank(rank) => format!("Keep the ranks up to {} of each partition", rank.limit),
             Op::Sort(_) => "Put the final rows in order".into(),
         }

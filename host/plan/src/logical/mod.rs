@@ -15,8 +15,8 @@ use std::sync::Arc;
 use wasmill_sql::ast::SourceKind;
 
 pub use self::node::{
-    Aggregate, Application, Cadence, Empty, Join, Lag, Merging, Node, Op, Output, Over, Rank, Side,
-    Sort, SortKey, Strategy, Ties, Window,
+    Aggregate, Application, Cadence, Empty, Join, Lag, Merging, Node, Op, Output, Over, Process,
+    Rank, Reorder, Side, Sort, SortKey, Strategy, Ties, Window,
 };
 pub use self::separable::TimeScope;
 pub(crate) use self::separable::copies;

@@ -53,6 +53,10 @@ pub enum Op {
     Over(Over),
     /// Looks back from each row.
     Lag(Lag),
+    /// Runs a process function.
+    Process(Process),
+    /// Puts a stream's rows in the order of their times.
+    Reorder(Reorder),
     /// Keeps the first rows of each partition.
     Rank(Rank),
     /// Orders a pull query's result.
@@ -75,6 +79,8 @@ macro_rules! children {
             | Op::Aggregate(Aggregate { input, .. })
             | Op::Over(Over { input, .. })
             | Op::Lag(Lag { input, .. })
+            | Op::Process(Process { input, .. })
+            | Op::Reorder(Reorder { input, .. })
             | Op::Rank(Rank { input, .. })
             | Op::Sort(Sort { input, .. }) => vec![input],
             Op::Union(inputs) => inputs.$iter().collect(),
@@ -292,6 +298,29 @@ pub struct Over {
     pub frame: Frame,
     /// The aggregate functions.
     pub calls: Vec<Application>,
+}
+
+/// What a process function emits. Each row has the input's columns, which are NULL if a timer emitted it,
+/// then the partition's, and then the function's value.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Process {
+    /// The stream.
+    pub input: Node,
+    /// What makes a key, which has a state and a timer.
+    pub partition: Vec<Expr>,
+    /// The function.
+    pub call: Application,
+}
+
+/// The `GRACE PERIOD` of an `OVER`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reorder {
+    /// The stream.
+    pub input: Node,
+    /// What rows must share for their order to matter.
+    pub partition: Vec<Expr>,
+    /// How long after its own time a row is given.
+    pub grace: i64,
 }
 
 /// `ROW_NUMBER` and `LAG` in the order of arrival. It adds the row's number in its partition to a

@@ -78,6 +78,8 @@ impl Plan {
                 let key = self.grouped_by(input, partition)?.into_iter();
                 Some(key.map(|all| all.iter().map(|at| input.types.len() + at).collect()).collect())
             }
+            // A timer is there to notice that its partition is silent.
+            Op::Process(_) | Op::Reorder(_) => None,
             Op::Union(_) | Op::Join(Join { strategy: Strategy::ForeignKey, .. }) => None,
             Op::Join(Join { left, .. }) if left.key.len() > 1 => None,
             Op::Join(Join { kind, left, right, .. }) => {

@@ -31,9 +31,10 @@ impl Source {
 }
 
 impl Plan {
-    /// The aggregate functions, each of which has a state in every group.
+    /// The aggregate and process functions, each of which has a state in every group.
     pub fn aggregates(&self) -> Vec<&Application> {
-        let folds = |node: &&Node| matches!(*node.op, Op::Aggregate(_) | Op::Over(_));
+        let folds =
+            |node: &&Node| matches!(*node.op, Op::Aggregate(_) | Op::Over(_) | Op::Process(_));
         self.root.all().into_iter().filter(folds).flat_map(Node::applications).collect()
     }
 
@@ -152,6 +153,12 @@ fn is_same(a: &Expr, b: &Expr, same_column: &impl Fn(usize, usize) -> bool) -> b
         (ExprKind::Column(a), ExprKind::Column(b)) => same_column(*a, *b),
         (ExprKind::Apply(Operation::Call(a), _), ExprKind::Apply(Operation::Call(b), _)) => {
             is_version(a, b)
+        }
+        // As with any function, another version may compute something else.
+        (ExprKind::Apply(Operation::Inline(f), x), ExprKind::Apply(Operation::Inline(g), y)) => {
+            let [x, y] = [x, y].map(|operands| &operands[..operands.len() - 1]);
+            return (&f.name, &a.ty) == (&g.name, &b.ty)
+                && all(x, y, |a, b| is_same(a, b, same_column));
         }
         (ExprKind::Apply(a, _), ExprKind::Apply(b, _)) => a == b,
         (ExprKind::Compare(_, a, _), ExprKind::Compare(_, b, _)) => a == b,

@@ -81,9 +81,9 @@ pub enum Distribution {
 impl Stage {
     /// Whether several workers of one task can each run an instance of it.
     pub fn is_parallel(&self) -> bool {
-        // A union puts its inputs in one order, and a time to live has one clock for a task.
+        // A union puts its inputs in one order, and the others have one clock for a task.
         let needs_one_worker = matches!(self.operators[0], PhysicalOp::Union)
-            || matches!(&self.operators[0], PhysicalOp::Stateful(it) if it.is_expiry());
+            || matches!(&self.operators[0], PhysicalOp::Stateful(it) if it.follows_clock());
         self.distribution != Distribution::Single && !needs_one_worker
     }
 
@@ -155,6 +155,16 @@ impl Stateful {
     /// Where it keeps this part of its state, if it has that part.
     pub fn state(&self, role: StateRole) -> Option<StateId> {
         self.states.iter().find(|(other, _)| *other == role).map(|&(_, id)| id)
+    }
+
+    /// Whether it is a process function.
+    pub fn is_process(&self) -> bool {
+        matches!(*self.node.op, crate::Op::Process(_))
+    }
+
+    /// Whether it gives rows of any key as time passes, between those that it takes.
+    fn follows_clock(&self) -> bool {
+        self.is_expiry() || self.is_process() || matches!(*self.node.op, crate::Op::Reorder(_))
     }
 
     /// Whether it is a time to live.

@@ -36,6 +36,8 @@ pub(super) fn push_down_keys(node: &Node) -> Vec<KeyBy> {
         Op::Lag(it) => {
             vec![key_by(it.values.iter().map(|(value, _)| value.clone()).collect(), &it.partition)]
         }
+        Op::Process(it) => vec![key_by(arguments(node.applications()), &it.partition)],
+        Op::Reorder(it) => vec![key_by(Vec::new(), &it.partition)],
         Op::Rank(it) => vec![key_by(Vec::new(), &it.partition)],
         Op::Join(it) => [&it.left, &it.right].map(|side| key_by(Vec::new(), &side.key)).into(),
         _ => Vec::new(),
@@ -61,6 +63,8 @@ pub(super) fn key_types(node: &Node) -> Vec<wasmill_types::SqlType> {
         Op::Aggregate(it) => &it.group,
         Op::Over(it) => &it.partition,
         Op::Lag(it) => &it.partition,
+        Op::Process(it) => &it.partition,
+        Op::Reorder(it) => &it.partition,
         Op::Rank(it) => &it.partition,
         Op::Join(it) => &it.left.key,
         _ => return node.key.iter().map(|&at| node.types[at].clone()).collect(),
@@ -74,7 +78,10 @@ pub(super) fn key_in_output(node: &Node) -> Vec<Vec<usize>> {
     match &*node.op {
         Op::Aggregate(it) => each(&mut (0..it.group.len())),
         Op::Rank(it) => each(&mut (it.input.types.len()..).take(it.partition.len())),
-        Op::Over(crate::Over { partition, .. }) | Op::Lag(crate::Lag { partition, .. }) => {
+        Op::Process(it) => each(&mut (it.input.types.len()..).take(it.partition.len())),
+        Op::Over(crate::Over { partition, .. })
+        | Op::Lag(crate::Lag { partition, .. })
+        | Op::Reorder(crate::Reorder { partition, .. }) => {
             partition.iter().map(|expr| Vec::from_iter(expr.as_column())).collect()
         }
         _ => each(&mut node.key.iter().copied()),

@@ -150,6 +150,8 @@ fn stored_columns(node: &Node) -> (&'static str, Vec<SqlType>) {
         Op::Aggregate(_) => ("an aggregate", arguments()),
         Op::Over(_) => ("an OVER", arguments()),
         Op::Lag(it) => ("a LAG", it.values.iter().map(|(value, _)| value.ty.clone()).collect()),
+        Op::Process(_) => ("a process function", arguments()),
+        Op::Reorder(it) => ("a grace period", it.input.types.clone()),
         Op::Rank(it) => ("a ranking", it.input.types.clone()),
         Op::Join(it) => ("a join", [&it.left.node.types[..], &it.right.node.types].concat()),
         Op::Expire(..) => ("a time to live", Vec::new()),
@@ -211,7 +213,11 @@ fn parts(node: &Node) -> Vec<(StateRole, usize)> {
                 when(within.grace.is_some() && it.kind != JoinKind::Inner, Unmatched, TIME + 1),
             ],
         },
-        Op::Expire(..) | Op::Materialize(..) => &[Some((Main, 0)), Some((Timers, TIME))],
+        // A row's time is followed by its number in the order of arrival.
+        Op::Reorder(_) => &[Some((Timers, TIME + size_of::<u64>()))],
+        Op::Expire(..) | Op::Materialize(..) | Op::Process(_) => {
+            &[Some((Main, 0)), Some((Timers, TIME))]
+        }
         _ => &[Some((Main, 0))],
     };
     parts.iter().flatten().copied().collect()

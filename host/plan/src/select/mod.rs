@@ -13,6 +13,7 @@ mod merging;
 mod outputs;
 mod over;
 mod over_call;
+mod process;
 mod projection_input;
 mod rank;
 mod references;
@@ -113,10 +114,13 @@ impl Planner<'_> {
         let mut outputs = bind(&mut *step, &mut calls)?;
         let uses = outputs.expressions().chain(calls.iter().flat_map(OverCall::expressions));
         let mut rows = step.apply(rows, &Vec::from_iter(uses))?;
-        let times = if is_grouped { Vec::new() } else { columns.times() };
+        let mut times = if is_grouped { Vec::new() } else { columns.times() };
         if !calls.is_empty() {
             rows = self.over(rows, &mut calls, &outputs, &times, context)?;
-            outputs = bind(&mut *step, &mut calls)?;
+            let (processed, restored) =
+                self.process(rows, &mut calls, (&columns, &mut times), context)?;
+            (rows, outputs) = (processed, bind(&mut *step, &mut calls)?);
+            restored.apply_to_outputs(&mut outputs);
         } else if let Some(qualify) = &query.qualify {
             return Err(Error::new(qualify.span, "QUALIFY needs a function with OVER")
                 .with_hint("use WHERE or HAVING"));

@@ -10,10 +10,11 @@ use super::over_call::{OverCall, OverFunction};
 use super::projection_input::among;
 use super::rows::{Rows, constant_key};
 use crate::expr::Expr;
-use crate::{Application, Lag, Node, Op, Over, Planner};
+use crate::{Application, Lag, Node, Op, Over, Planner, Reorder};
 
 impl Planner<'_> {
     /// Computes `calls` on `rows`, whose event time is in the columns `times`, and sets their results.
+    /// A process function is left to [`process`](Self::process).
     pub(crate) fn over(
         &self,
         mut rows: Rows,
@@ -47,8 +48,16 @@ impl Planner<'_> {
             }
         }
 
+        if let Some((call, _)) = &ranking
+            && (call.grace.is_some() || by_arrival.iter().any(|it| it.is_process()))
+        {
+            let message = "a ranking has no GRACE PERIOD, and no process function beside it";
+            return Err(Error::new(call.span, message).with_hint("put those in a subquery"));
+        }
+        rows.node = in_time_order(rows.node, &by_arrival)?;
+        by_arrival.retain(|call| !call.is_process());
         while let Some(first) = by_arrival.first() {
-            let (partition, frame) = (first.partition.clone(), first.frame());
+            let (partition, key, frame) = (first.partition.clone(), first.key(), first.frame());
             let alike =
                 |call: &mut &mut OverCall| call.partition == partition && call.frame() == frame;
             let calls = Vec::from_iter(by_arrival.extract_if(.., alike));
@@ -57,7 +66,6 @@ impl Planner<'_> {
             let is_range = calls.iter().all(|call| call.is_range);
             let unit = if is_range { FrameUnit::Milliseconds } else { FrameUnit::Rows };
             let frame = frame.map(|frame| Frame { unit, ..frame });
-            let key = if partition.is_empty() { vec![constant_key()] } else { partition };
             let (input, partition) = self.expiring_keys(rows.node, key, context);
             rows.node = look_back(input, partition, frame, calls);
         }
@@ -66,6 +74,18 @@ impl Planner<'_> {
             None => Ok(rows),
         }
     }
+}
+
+/// The rows after the grace period of `calls`, if any has one. It holds for them all.
+fn in_time_order(input: Node, calls: &[&mut OverCall]) -> Result<Node, Error> {
+    let mut waiting = calls.iter().filter_map(|call| Some((call.grace?, call)));
+    let Some((grace, first)) = waiting.next() else { return Ok(input) };
+    if let Some((_, other)) = waiting.find(|(other, _)| *other != grace) {
+        return Err(Error::new(other.span, "a SELECT can have only one GRACE PERIOD"));
+    }
+    let is_shared = calls.iter().all(|call| call.partition == first.partition);
+    let partition = if is_shared { first.key() } else { vec![constant_key()] };
+    Ok(input.then(|input| Op::Reorder(Reorder { input, partition, grace })))
 }
 
 /// The node that computes `calls`: aggregates of `frame` if there is one, and otherwise the others.
@@ -80,7 +100,7 @@ fn look_back(
         let at = match &call.function {
             OverFunction::Aggregate(applied, _) => among(Application::clone(applied), &mut calls),
             OverFunction::Lag(value, offset) => 1 + among((value.clone(), *offset), &mut values),
-            OverFunction::RowNumber | OverFunction::Rank => 0,
+            OverFunction::RowNumber | OverFunction::Rank | OverFunction::Process(_) => 0,
         };
         call.result = Expr::column(first + at, call.result.ty.clone());
     }

@@ -1,4 +1,4 @@
-//! Binds the calls with `OVER`: aggregates of a frame, `LAG`, and the numbering of rows.
+//! Binds the calls with `OVER`: aggregates of a frame, process functions, `LAG`, and the numbering of rows.
 
 use wasmill_sql::Error;
 use wasmill_sql::ast::{self, BinaryOp, Comparison, Frame, FrameUnit, Span};
@@ -7,6 +7,7 @@ use wasmill_types::{SqlType, Value};
 
 use super::columns::Columns;
 use super::keys::sort_key;
+use super::rows::constant_key;
 use crate::expr::{Expr, Scope};
 use crate::names::OVER_ONLY;
 use crate::{Application, Planner, SortKey};
@@ -23,6 +24,8 @@ pub(crate) struct OverCall {
     pub(crate) is_range: bool,
     pub(crate) partition: Vec<Expr>,
     pub(crate) order: Vec<SortKey>,
+    /// How long rows wait to be put in the order of their times.
+    pub(crate) grace: Option<i64>,
     /// How the partition's expressions are written.
     pub(crate) written: Vec<String>,
     pub(crate) span: Span,
@@ -33,6 +36,7 @@ pub(crate) struct OverCall {
 #[derive(PartialEq)]
 pub(crate) enum OverFunction {
     Aggregate(Box<Application>, Frame),
+    Process(Box<Application>),
     Lag(Expr, usize),
     RowNumber,
     Rank,
@@ -46,7 +50,9 @@ impl OverCall {
     /// What it evaluates on each row.
     pub(crate) fn expressions(&self) -> impl Iterator<Item = &Expr> {
         let args = match &self.function {
-            OverFunction::Aggregate(applied, _) => applied.expressions().collect(),
+            OverFunction::Aggregate(applied, _) | OverFunction::Process(applied) => {
+                applied.expressions().collect()
+            }
             OverFunction::Lag(value, _) => vec![value],
             OverFunction::RowNumber | OverFunction::Rank => Vec::new(),
         };
@@ -55,6 +61,15 @@ impl OverCall {
 
     pub(crate) fn is_ranking(&self) -> bool {
         matches!(self.function, OverFunction::RowNumber | OverFunction::Rank)
+    }
+
+    pub(crate) fn is_process(&self) -> bool {
+        matches!(self.function, OverFunction::Process(_))
+    }
+
+    /// What makes a partition, which is a constant if all rows are in one.
+    pub(crate) fn key(&self) -> Vec<Expr> {
+        if self.partition.is_empty() { vec![constant_key()] } else { self.partition.clone() }
     }
 
     /// The frame of an aggregate.
@@ -90,6 +105,7 @@ impl Scope for OverScope<'_> {
         let is_range = over.frame.is_some_and(|frame| frame.unit == FrameUnit::Milliseconds);
         let is_same = |other: &&mut OverCall| {
             (&other.function, &other.partition, &other.order) == (&function, &partition, &order)
+                && other.grace == over.grace
         };
         if let Some(known) = self.calls.iter_mut().find(is_same) {
             known.is_range &= is_range;
@@ -103,6 +119,7 @@ impl Scope for OverScope<'_> {
             is_range,
             partition,
             order,
+            grace: over.grace,
             written,
             span,
             result: result.clone(),
@@ -158,6 +175,14 @@ impl OverScope<'_> {
             }
             ("LAG", _) => refuse("takes a value, and perhaps a number of rows and a default"),
             ("LEAD", _) => refuse("needs rows that have not arrived; use LAG on the later row"),
+            _ if self.planner.catalog.function(name)?.kind == FunctionKind::Process => {
+                if call.distinct || over.frame.is_some() {
+                    return refuse("is a process function, which takes no DISTINCT or frame");
+                }
+                let applied = self.planner.application(expr, self.columns, self.scope)?;
+                let ty = applied.call.returns.clone();
+                Ok((OverFunction::Process(applied.into()), ty))
+            }
             _ if self.planner.catalog.function(name)?.kind != FunctionKind::Aggregate => {
                 refuse("is not an aggregate function, so it takes no OVER")
             }

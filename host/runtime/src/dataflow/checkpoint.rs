@@ -4,7 +4,8 @@
 //! finish are then **in flight**: the task's positions are past them, so they are stored.
 //!
 //! Under [`IN_FLIGHT`], the number of the task's last reset and a join's first state id are the
-//! watermarks from before that join's rows, with their length, and then a batch for each side.
+//! watermarks from before that join's rows, with their length, and then a batch for each side. A process
+//! function's rows are stored in the same way.
 //!
 //! Rows also wait at table functions, at unions and at a fragment's outputs. Those are **plan-bound**,
 //! as `CREATE OR REPLACE` may change their columns. Under [`PLAN_BOUND`], the number of the reset and
@@ -92,10 +93,12 @@ fn plan_bound_places(plan: &PhysicalPlan) -> impl Iterator<Item = usize> {
 }
 
 impl DataflowName {
-    /// Each join's place, with the key of its rows.
+    /// The place of each join and each process function, with the key of its rows.
     fn joins(&self, plan: &PhysicalPlan) -> impl Iterator<Item = (usize, Vec<u8>)> {
         plan.stages.iter().enumerate().filter_map(|(at, stage)| {
-            let join = stage.head().filter(|head| matches!(*head.node.op, Op::Join(_)))?;
+            let join = stage
+                .head()
+                .filter(|head| matches!(*head.node.op, Op::Join(_) | Op::Process(_)))?;
             Some((at, [IN_FLIGHT, &self.reset.to_be_bytes(), &[join.states[0].1.0]].concat()))
         })
     }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use wasmill_operators::{
     Conditions, Limit, Outcome, Round, StageOutput, Tick, TimeMoves, Watermarks,
 };
-use wasmill_plan::physical::{Distribution, PhysicalOp, Stage, StateRole};
+use wasmill_plan::physical::{Distribution, PhysicalOp, Stage, StateRole, Stateful};
 use wasmill_types::{Batch, RowMeta};
 
 use super::exchange::{Exchange, cause};
@@ -151,7 +151,9 @@ impl RunningStage {
         let mut ports = self.exchange.take(upstream.paused_at)?;
         let (rows, is_keyed) =
             (ports.iter().map(Batch::len).sum::<usize>(), stage.distribution != Distribution::Any);
-        let can_pause = ports.len() > 1 || matches!(stage.operators[0], PhysicalOp::Explode(_));
+        let can_pause = ports.len() > 1
+            || matches!(stage.operators[0], PhysicalOp::Explode(_))
+            || stage.head().is_some_and(Stateful::is_process);
         if is_keyed || can_pause {
             self.exchange.renumber(&mut ports);
         }

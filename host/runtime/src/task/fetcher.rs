@@ -226,6 +226,8 @@ impl Shared {
 
         rows.rejections.extend(skips);
         rows.rejections.sort_by_key(|rejection| rejection.origin.offset);
+        // A row that has waited would get those of the record that ends its wait.
+        rows.has_headers &= !self.job.plan.root.reorders();
         Ok(Chunk { headers: headers::of_rows(records, &rows), fetched, rows })
     }
 }

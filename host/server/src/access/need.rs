@@ -14,7 +14,7 @@ pub enum Role {
     Insert,
     /// Both of those, and change streams, tables and queries.
     Write,
-    /// Everything, which takes in functions, packages, trust and connectors.
+    /// Everything, which takes in functions, resources, packages, trust and connectors.
     Manage,
     /// Read, and install, upgrade and drop this team's packages.
     Team(String),
@@ -103,6 +103,7 @@ impl<'a> Need<'a> {
             | Kind::ResetQuery(_)
             | Kind::SetTasks { .. }
             | Kind::Control { .. }
+            | Kind::AdvanceTime(_)
             | Kind::RunScript(_) => Self::Write,
             Kind::Package(
                 PackageStatement::Install { package, .. }
@@ -112,6 +113,8 @@ impl<'a> Need<'a> {
             Kind::Package(PackageStatement::Trust { .. } | PackageStatement::Untrust { .. })
             | Kind::CreateFunction(_)
             | Kind::DropFunction { .. }
+            | Kind::CreateResource { .. }
+            | Kind::DropResource { .. }
             | Kind::Connector(_) => Self::Manage,
         }
     }

@@ -82,6 +82,8 @@ pub struct Analytic {
 pub struct Over {
     pub partition_by: Vec<Expr>,
     pub order_by: Vec<Ordering>,
+    /// How long rows wait to be put in the order of their times.
+    pub grace: Option<i64>,
     pub frame: Option<Frame>,
     pub span: Span,
 }

@@ -1,6 +1,7 @@
 //! Statements. Durations are in milliseconds.
 
 use wasmill_types::Value;
+use wasmill_types::function::{FileKind, Language};
 
 use super::{Expr, Name, Query, Span, Type};
 
@@ -53,6 +54,17 @@ pub enum StatementKind {
     Query(Box<Query>),
     CreateFunction(CreateFunction),
     DropFunction {
+        name: Name,
+        if_exists: bool,
+    },
+    CreateResource {
+        name: Name,
+        or_replace: bool,
+        if_not_exists: bool,
+        /// A path, or `sha256:` and a digest.
+        from: Text,
+    },
+    DropResource {
         name: Name,
         if_exists: bool,
     },
@@ -130,6 +142,28 @@ pub enum StatementKind {
         timeout: Option<i64>,
     },
     Assert(Assertion),
+    AdvanceTime(Advance),
+}
+
+impl StatementKind {
+    /// The module or resource that it registers.
+    pub fn file(&self) -> Option<(FileKind, &Text)> {
+        match self {
+            Self::CreateFunction(CreateFunction {
+                code: FunctionCode::Module { from, .. },
+                ..
+            }) => Some((FileKind::Module, from)),
+            Self::CreateResource { from, .. } => Some((FileKind::Resource, from)),
+            _ => None,
+        }
+    }
+}
+
+/// How far `ADVANCE TIME` goes.
+#[derive(Clone, Copy, Debug)]
+pub enum Advance {
+    To(i64),
+    By(i64),
 }
 
 /// What a test expects. Only `wasmill test` runs these.
@@ -205,10 +239,38 @@ pub struct CreateFunction {
     pub name: Name,
     pub or_replace: bool,
     pub if_not_exists: bool,
-    /// A path, or `sha256:` and a digest.
-    pub from: Text,
-    pub export: Option<Text>,
+    pub code: FunctionCode,
     pub with: Vec<Property>,
+}
+
+#[derive(Clone, Debug)]
+pub enum FunctionCode {
+    Module {
+        /// A path, or `sha256:` and a digest.
+        from: Text,
+        export: Option<Text>,
+    },
+    Inline(InlineFunction),
+}
+
+/// A function whose statement has its body.
+#[derive(Clone, Debug)]
+pub struct InlineFunction {
+    pub params: Vec<Parameter>,
+    /// For a table function, the type of one row.
+    pub returns: Type,
+    pub is_table: bool,
+    pub language: Language,
+    /// Without any quotes.
+    pub body: Text,
+}
+
+#[derive(Clone, Debug)]
+pub struct Parameter {
+    pub name: Name,
+    /// The name in the letter case that it was written in.
+    pub written: String,
+    pub ty: Type,
 }
 
 /// A statement about connectors.
@@ -256,6 +318,7 @@ pub enum Subject {
     Sources(SourceKind),
     Queries,
     Functions,
+    Resources,
     Topics { all: bool },
     Types,
     Properties,

@@ -78,11 +78,14 @@ impl Parser<'_> {
         let start = self.peek().span;
         let partition_by = self.after("PARTITION BY", |p| p.commas(Self::expr))?;
         let order_by = self.order_by()?;
+        let grace = self.after("GRACE PERIOD", Self::duration)?;
         let unit = self.choose(&[("ROWS", FrameUnit::Rows), ("RANGE", FrameUnit::Milliseconds)]);
         let frame = unit.map(|unit| self.frame(unit)).transpose()?;
+        let grace =
+            if grace.is_none() { self.after("GRACE PERIOD", Self::duration)? } else { grace };
         self.expect(")")?;
         let (partition_by, span) = (partition_by.unwrap_or_default(), self.since(start));
-        Ok(Over { partition_by, order_by, frame, span })
+        Ok(Over { partition_by, order_by, grace, frame, span })
     }
 
     /// The terms of an `ORDER BY`, if one is next.

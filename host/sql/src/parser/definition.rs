@@ -3,8 +3,7 @@
 use super::{Parser, Result};
 use crate::Error;
 use crate::ast::{
-    ColumnDef, Constraint, Create, CreateFunction, FunctionChange, Name, Property, SourceKind,
-    StatementKind,
+    ColumnDef, Constraint, Create, FunctionChange, Name, Property, SourceKind, StatementKind,
 };
 use crate::token::{Kind, Token};
 
@@ -22,6 +21,12 @@ impl<'a> Parser<'a> {
         if self.eat("FUNCTION") {
             return self.create_function(or_replace).map(StatementKind::CreateFunction);
         }
+        if self.eat("RESOURCE") {
+            let (if_not_exists, name) = (self.eat("IF NOT EXISTS"), self.name()?);
+            self.expect("FROM")?;
+            let from = self.text()?;
+            return Ok(StatementKind::CreateResource { name, or_replace, if_not_exists, from });
+        }
         let read_only = self.eat("SOURCE");
         let kind = self.source_kind()?;
         let (if_not_exists, name) = (self.eat("IF NOT EXISTS"), self.name()?);
@@ -38,27 +43,6 @@ impl<'a> Parser<'a> {
         let create =
             Create { kind, name, or_replace, if_not_exists, read_only, columns, with, query };
         Ok(StatementKind::Create(create))
-    }
-
-    fn create_function(&mut self, or_replace: bool) -> Result<CreateFunction> {
-        let (if_not_exists, name) = (self.eat("IF NOT EXISTS"), self.function_name()?);
-        ["LANGUAGE", "WASM", "FROM"].into_iter().try_for_each(|word| self.expect(word))?;
-        let (from, export) = (self.text()?, self.after("EXPORT", Self::text)?);
-        Ok(CreateFunction { name, or_replace, if_not_exists, from, export, with: self.with()? })
-    }
-
-    /// Unlike other names, a function's has no letter case even in quotes. It may start with its
-    /// package's name and a dot.
-    pub(super) fn function_name(&mut self) -> Result<Name> {
-        let mut name = self.name()?;
-        if self.skip(".") {
-            let function = self.name()?;
-            name = Name {
-                text: format!("{}.{}", name.text, function.text),
-                span: name.span.to(function.span),
-            };
-        }
-        Ok(Name { text: name.text.to_ascii_uppercase(), ..name })
     }
 
     pub(super) fn alter(&mut self) -> Result<StatementKind> {
@@ -110,6 +94,10 @@ impl<'a> Parser<'a> {
         if self.eat("FUNCTION") {
             let if_exists = self.eat("IF EXISTS");
             return Ok(StatementKind::DropFunction { name: self.function_name()?, if_exists });
+        }
+        if self.eat("RESOURCE") {
+            let if_exists = self.eat("IF EXISTS");
+            return Ok(StatementKind::DropResource { name: self.name()?, if_exists });
         }
         if self.eat("TYPE") {
             let if_exists = self.eat("IF EXISTS");

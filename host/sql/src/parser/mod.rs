@@ -6,6 +6,7 @@ mod compound;
 mod connector;
 mod definition;
 mod expr;
+mod function;
 mod literal;
 mod package;
 mod primary;
@@ -20,7 +21,7 @@ use std::collections::HashMap;
 pub use literal::parse_duration;
 
 use self::compound::{NamedQuery, Size};
-use crate::ast::{Name, Span, StatementKind};
+use crate::ast::{Expr, Name, Span, StatementKind};
 use crate::token::{Kind, Token, tokenize};
 use crate::{Error, MAX_NESTING};
 
@@ -35,6 +36,11 @@ pub(crate) fn statement(text: &str) -> Result<StatementKind> {
         return Err(parser.unexpected());
     }
     Ok(statement)
+}
+
+/// The expression that `text` starts with, such as the body of a function in SQL.
+pub fn parse_expression(text: &str) -> Result<Expr> {
+    Parser::new(text)?.expr()
 }
 
 /// What the parser makes of a statement that may be unfinished or wrong.
@@ -56,6 +62,7 @@ pub(crate) fn outline(text: &str) -> Outline<'_> {
 }
 
 struct Parser<'a> {
+    source: &'a str,
     tokens: Vec<Token<'a>>,
     at: usize,
     /// What was looked for at the current token and not found.
@@ -77,6 +84,7 @@ struct Parser<'a> {
 impl<'a> Parser<'a> {
     fn new(text: &'a str) -> Result<Self> {
         Ok(Self {
+            source: text,
             tokens: tokenize(text)?,
             at: 0,
             expected: Vec::new(),

@@ -1,18 +1,21 @@
 //! Tells statements apart, and reads those that define nothing.
 
+use wasmill_types::{Value, temporal};
+
 use super::{Parser, Result};
 use crate::Error;
 use crate::ast::{
-    Control, Name, Query, Row, Rows, SelectItem, SourceKind, StatementKind, Subject, Text,
+    Advance, Control, Name, Query, Row, Rows, SelectItem, SourceKind, StatementKind, Subject, Text,
 };
 use crate::token::Kind;
 
 const SOURCES: [(&str, SourceKind); 2] =
     [("STREAMS", SourceKind::Stream), ("TABLES", SourceKind::Table)];
 
-const SUBJECTS: [(&str, Subject); 8] = [
+const SUBJECTS: [(&str, Subject); 9] = [
     ("QUERIES", Subject::Queries),
     ("FUNCTIONS", Subject::Functions),
+    ("RESOURCES", Subject::Resources),
     ("TOPICS", Subject::Topics { all: false }),
     ("ALL TOPICS", Subject::Topics { all: true }),
     ("TYPES", Subject::Types),
@@ -24,7 +27,7 @@ const SUBJECTS: [(&str, Subject); 8] = [
 /// Reads what follows a statement's first words.
 type Rule = fn(&mut Parser) -> Result<StatementKind>;
 
-const STATEMENTS: [(&str, Rule); 24] = [
+const STATEMENTS: [(&str, Rule); 25] = [
     ("INSERT", |p| p.insert()),
     ("CREATE", |p| p.create()),
     ("ALTER", |p| p.alter()),
@@ -49,6 +52,7 @@ const STATEMENTS: [(&str, Rule); 24] = [
     ("UNDEFINE", |p| Ok(StatementKind::Define { name: p.name()?, value: None })),
     ("RUN SCRIPT", |p| p.text().map(StatementKind::RunScript)),
     ("ASSERT", |p| p.assert()),
+    ("ADVANCE TIME", |p| p.advance_time().map(StatementKind::AdvanceTime)),
 ];
 
 impl Parser<'_> {
@@ -66,6 +70,22 @@ impl Parser<'_> {
     fn assigned(&mut self) -> Result<Text> {
         self.expect("=")?;
         self.text()
+    }
+
+    fn advance_time(&mut self) -> Result<Advance> {
+        if self.eat("BY") {
+            return self.duration().map(Advance::By);
+        }
+        self.expect("TO")?;
+        let span = self.peek().span;
+        let time = match self.literal()? {
+            Some(Value::Int(millis)) => Some(millis.into()),
+            Some(Value::BigInt(millis)) => Some(millis),
+            Some(Value::String(text)) => temporal::parse_timestamp(&text).ok(),
+            _ => None,
+        };
+        let expected = "expected milliseconds since 1970, or a time such as '2024-05-26T10:15:00'";
+        time.map(Advance::To).ok_or_else(|| Error::new(span, expected))
     }
 
     fn insert(&mut self) -> Result<StatementKind> {

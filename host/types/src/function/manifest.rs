@@ -1,6 +1,7 @@
 //! Reads the functions that a module declares, and refuses declarations that make no sense.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -8,7 +9,9 @@ use wasmill_abi::VERSION;
 use wasmill_abi::pattern::{Need, Pattern};
 
 use super::package::MAX_BYTES;
-use super::{Digest, Function, FunctionKind, Limits, Overload, Package, Param};
+use super::{
+    Digest, Function, FunctionKind, Limits, Overload, Package, Param, Resource, Resources,
+};
 use crate::SqlType;
 
 /// Why a module's description of itself was refused.
@@ -42,6 +45,14 @@ struct Head<'a> {
     abi: u32,
     #[serde(borrow)]
     package: Option<&'a RawValue>,
+    #[serde(borrow)]
+    resource: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+struct Carried {
+    name: String,
+    bytes: u32,
 }
 
 #[derive(Deserialize)]
@@ -59,11 +70,19 @@ impl Function {
     /// The functions in the manifest of `module`, by name, each with the default limits.
     pub fn from_manifest(manifest: &[u8], module: Digest) -> Result<Vec<Self>, BadManifest> {
         let (mut package, mut entries) = (None, Vec::<Entry>::new());
+        let mut resources = Resources::new();
         for entry in serde_json::Deserializer::from_slice(manifest).into_iter::<&RawValue>() {
             let entry = entry?.get();
             match serde_json::from_str(entry)? {
-                Head { abi: VERSION, package: None } => entries.push(serde_json::from_str(entry)?),
-                Head { abi: VERSION, package: Some(named) } => {
+                Head { abi: VERSION, resource: Some(carried), .. } => {
+                    let Carried { name, bytes } = serde_json::from_str(carried.get())?;
+                    let resource = Resource { name, digest: module, bytes: bytes as usize };
+                    resources.insert(resource.name.clone(), resource);
+                }
+                Head { abi: VERSION, package: None, .. } => {
+                    entries.push(serde_json::from_str(entry)?)
+                }
+                Head { abi: VERSION, package: Some(named), .. } => {
                     let named: Package = serde_json::from_str(named.get())?;
                     if !named.is_valid() || package.replace(named).is_some() {
                         return Err(BadManifest::Package);
@@ -74,7 +93,7 @@ impl Function {
         }
         entries.sort_by(|a, b| (a.order, &a.overload.export).cmp(&(b.order, &b.overload.export)));
 
-        let mut functions = BTreeMap::new();
+        let (mut functions, resources) = (BTreeMap::new(), Arc::new(resources));
         for Entry { name, kind, overload, .. } in entries {
             let function = functions.entry(name.to_uppercase()).or_insert_with_key(|name| Self {
                 name: name.clone(),
@@ -82,6 +101,8 @@ impl Function {
                 docs: overload.docs.clone(),
                 overloads: Vec::new(),
                 module,
+                body: None,
+                resources: resources.clone(),
                 package: package.clone(),
                 limits: Limits::default(),
             });
@@ -100,6 +121,9 @@ impl Function {
         let is_twin =
             |other: &Overload| other.params.iter().map(shape).eq(params.iter().map(shape));
         let is_derived = |p: &Pattern| matches!(p, Pattern::Decimal(..) | Pattern::TypeOf(_));
+        let is_name = |it: &Param| {
+            it.constant && !it.variadic && !it.optional && it.ty.exact() == Some(&SqlType::String)
+        };
 
         let cause = if self.name.is_empty() || !self.name.chars().all(is_word) {
             "a name consists of letters, digits and underscores"
@@ -113,6 +137,8 @@ impl Function {
             "a required parameter follows an optional one"
         } else if variadics + usize::from(params.iter().any(|param| param.optional)) > 1 {
             "a variadic parameter rules out optional ones and other variadic ones"
+        } else if params.iter().any(|param| param.resource && !is_name(param)) {
+            "a resource's parameter is one constant STRING"
         } else if params.iter().any(|param| param.ty.pattern.contains(&is_derived)) {
             "only a result may have the type DECIMAL(…) or TYPE(…)"
         } else {

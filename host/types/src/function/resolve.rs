@@ -6,7 +6,7 @@ use std::{fmt, iter};
 
 use wasmill_abi::pattern::{Formula, Pattern};
 
-use super::{Function, Overload, Param, widen};
+use super::{Function, Overload, Param, Resource, widen};
 use crate::{Field, SqlType, Value};
 
 /// The type that a NULL takes when nothing in the call gives it one.
@@ -34,6 +34,8 @@ pub struct Call {
     pub constants: Vec<Option<Value>>,
     /// The value of each of the overload's settings that is set.
     pub settings: Vec<Option<String>>,
+    /// The resources that its arguments name, once the planner has looked them up.
+    pub resources: Vec<Resource>,
     overload: usize,
 }
 
@@ -41,6 +43,12 @@ impl Call {
     /// The overload that was picked.
     pub fn overload(&self) -> &Overload {
         &self.function.overloads[self.overload]
+    }
+
+    /// The positions of the arguments that name resources.
+    pub fn resource_arguments(&self) -> impl Iterator<Item = usize> {
+        let params = spread(&self.overload().params, self.params.len()).unwrap_or_default();
+        params.into_iter().enumerate().filter(|(_, param)| param.resource).map(|(at, _)| at)
     }
 
     /// Whether the aggregate can take back a row that it was given.
@@ -130,6 +138,7 @@ impl Function {
             returns: fit.instantiate(&overload.returns.pattern, None),
             constants: fit.slots.iter().map(|slot| slot.constant.clone()).collect(),
             settings: overload.settings.iter().map(|name| settings.get(name).cloned()).collect(),
+            resources: Vec::new(),
             overload: *at,
         })
     }

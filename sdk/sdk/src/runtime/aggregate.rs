@@ -21,8 +21,41 @@ pub fn aggregate<S: State + Default + 'static>(
     migrations: &'static [Migration<S>],
     run: impl FnMut(&Batch, &mut Groups<S>, &mut Results) + 'static,
 ) -> Box<dyn Kernel> {
-    let groups = Groups { states: Vec::new(), stop: None };
-    Box::new(Aggregate { run, migrations, groups })
+    Box::new(kernel(migrations, run))
+}
+
+pub(super) fn kernel<G: Group>(
+    migrations: &'static [Migration<G::State>],
+    run: impl FnMut(&Batch, &mut Groups<G>, &mut Results),
+) -> impl Kernel {
+    Aggregate { run, migrations, groups: Groups { states: Vec::new(), stop: None } }
+}
+
+/// What the host keeps for one group.
+pub(super) trait Group: Default {
+    /// The part that the function's author has declared.
+    type State;
+
+    /// The group that these bytes hold, which are empty for a new one.
+    fn restore(saved: &[u8], migrations: &[Migration<Self::State>]) -> Result<Self, String>;
+
+    /// Appends its bytes.
+    fn put(&self, message: &mut Vec<u8>);
+}
+
+impl<S: State + Default> Group for S {
+    type State = S;
+
+    #[inline]
+    fn restore(saved: &[u8], migrations: &[Migration<S>]) -> Result<S, String> {
+        restore(saved, migrations)
+    }
+
+    #[inline]
+    fn put(&self, message: &mut Vec<u8>) {
+        message.extend_from_slice(&const { tag::<S>() });
+        self.save(message);
+    }
 }
 
 /// The method to call on a group's state.
@@ -37,7 +70,7 @@ pub enum Action<'a, S> {
     Result(&'a mut Output),
 }
 
-/// What `add`, `remove` and `merge` may return.
+/// What `add`, `remove`, `merge`, `row` and `timer` may return.
 #[diagnostic::on_unimplemented(message = "return `()` or `Result<(), E: Display>`, not `{Self}`")]
 pub trait Outcome {
     /// The failure, if it is one.
@@ -128,15 +161,13 @@ impl<S: Default> Groups<S> {
     }
 }
 
-struct Aggregate<S: 'static, F> {
+struct Aggregate<G: Group<State: 'static>, F> {
     run: F,
-    migrations: &'static [Migration<S>],
-    groups: Groups<S>,
+    migrations: &'static [Migration<G::State>],
+    groups: Groups<G>,
 }
 
-impl<S: State + Default, F: FnMut(&Batch, &mut Groups<S>, &mut Results)> Kernel
-    for Aggregate<S, F>
-{
+impl<G: Group, F: FnMut(&Batch, &mut Groups<G>, &mut Results)> Kernel for Aggregate<G, F> {
     fn load(&mut self, batch: &Batch) -> Result<(), String> {
         let mut message = batch.rest.clone();
         let _steps = take_buffer(&mut message);
@@ -144,7 +175,7 @@ impl<S: State + Default, F: FnMut(&Batch, &mut Groups<S>, &mut Results)> Kernel
         let (states, migrations, mut refusal) = (&mut self.groups.states, self.migrations, None);
         // With no early exit the length is known, so no state needs a check for room.
         states.extend(saved.byte_strings().map(|saved| {
-            restore(saved, migrations).unwrap_or_else(|cause| refuse(cause, &mut refusal))
+            G::restore(saved, migrations).unwrap_or_else(|cause| refuse(cause, &mut refusal))
         }));
         refusal.map_or(Ok(()), Err)
     }
@@ -174,15 +205,14 @@ fn refuse<S: Default>(cause: String, refusal: &mut Option<String>) -> S {
 
 /// Appends a BYTES column. The states may be large, so they are saved straight into the message.
 #[inline(never)]
-fn put_states<S: State>(states: &[S], message: &mut Vec<u8>) {
+fn put_states(states: &[impl Group], message: &mut Vec<u8>) {
     let mut offsets = vec![[0; 4]; states.len() + 1];
     put(&[], message);
     put(offsets.as_flattened(), message);
     put(&[], message);
     let start = message.len();
     for (state, offset) in states.iter().zip(&mut offsets[1..]) {
-        message.extend_from_slice(&const { tag::<S>() });
-        state.save(message);
+        state.put(message);
         *offset = ((message.len() - start) as u32).to_le_bytes();
     }
     // The offsets, and then the length of the bytes, which is the last of them.

@@ -1,6 +1,7 @@
 //! What a function is given: once for its place in a query, and then for each batch.
 
 use std::fmt::Display;
+use std::hash::{DefaultHasher, Hash};
 use std::iter;
 use std::str::FromStr;
 
@@ -9,7 +10,7 @@ use wasmill_abi::wire::{Header, Message, decode_type};
 
 use super::Fault;
 use crate::column::{Column, take_buffer};
-use crate::{FromSql, Timestamp};
+use crate::{FromSql, Timestamp, Value};
 
 /// A function's place in a query: its types, settings and constant arguments.
 #[derive(Debug)]
@@ -18,6 +19,8 @@ pub struct Site {
     params: &'static [SqlType],
     settings: Column<'static>,
     constants: Vec<Option<Column<'static>>>,
+    /// The bytes of each resource that it names.
+    resources: Message<'static>,
 }
 
 impl Site {
@@ -29,12 +32,29 @@ impl Site {
         let settings = Column::take(&SqlType::String, &mut message);
         let constants = iter::zip(params, flags)
             .map(|(ty, &is_constant)| (is_constant != 0).then(|| Column::take(ty, &mut message)));
-        Self { output, params, settings, constants: constants.collect() }
+        Self { output, params, settings, constants: constants.collect(), resources: message }
     }
 
     /// The number of arguments.
     pub fn arity(&self) -> usize {
         self.params.len()
+    }
+
+    /// What `parse` makes of its `nth` resource, which the argument at this position names.
+    pub fn resource<T, E: Display>(
+        &self,
+        nth: usize,
+        argument: usize,
+        parse: impl FnOnce(&'static [u8]) -> Result<T, E>,
+    ) -> Result<T, String> {
+        let bytes = self.resources.clone().nth(nth).expect("the host sends each resource");
+        let name = self.text(argument).unwrap_or_default();
+        parse(bytes).map_err(|cause| format!("it cannot read resource '{name}': {cause}"))
+    }
+
+    /// The value of a STRING argument, if that is a constant.
+    fn text(&self, argument: usize) -> Option<&'static str> {
+        <&str>::read(self.constants.get(argument)?.as_ref()?, 0)
     }
 
     /// The value of the function's setting at this position, if it is set.
@@ -55,6 +75,8 @@ pub struct Batch<'a> {
     /// The arguments, in order.
     pub arguments: Vec<Argument<'a>>,
     header: Header,
+    /// For a process function: each row's event time, and how far time has come for its key.
+    times: [&'a [[u8; 8]]; 2],
     /// What follows the arguments.
     pub(super) rest: Message<'a>,
 }
@@ -67,7 +89,33 @@ impl<'a> Batch<'a> {
                 Some(column) => Argument { column: column.clone(), mask: 0 },
                 None => Argument { column: Column::take(ty, &mut message), mask: usize::MAX },
             });
-        Self { arguments: arguments.collect(), header, rest: message }
+        Self { arguments: arguments.collect(), header, times: [&[]; 2], rest: message }
+    }
+
+    /// The same request, read as one to a process function.
+    pub(super) fn with_times(&self) -> Self {
+        let mut rest = self.rest.clone();
+        let times = [(); 2].map(|()| {
+            let _validity = take_buffer(&mut rest);
+            take_buffer(&mut rest).as_chunks().0
+        });
+        Self { arguments: self.arguments.clone(), header: self.header, times, rest }
+    }
+
+    #[inline(always)]
+    pub(super) fn times(&self, row: Row) -> [Timestamp; 2] {
+        self.times.map(|times| Timestamp(i64::from_le_bytes(times[row.at])))
+    }
+
+    /// What a row's random bits follow from: the host's seed if it has sent one, or else the arguments.
+    pub(super) fn seed(&self, row: usize) -> DefaultHasher {
+        let mut seed = DefaultHasher::new();
+        match self.header.seed {
+            0 => (self.arguments.iter().filter(|argument| argument.mask != 0))
+                .for_each(|argument| Value::read(&argument.column, row).hash(&mut seed)),
+            fresh => (fresh, row).hash(&mut seed),
+        }
+        seed
     }
 
     pub(super) fn rows(&self) -> usize {
@@ -162,8 +210,7 @@ pub struct Prepared<T> {
 impl<T> Prepared<T> {
     /// A constant is prepared at once, so that no row pays for it.
     pub fn new(site: &Site, argument: usize, prepare: fn(&str) -> Result<T, String>) -> Self {
-        let constant = site.constants.get(argument).and_then(|c| <&str>::read(c.as_ref()?, 0));
-        let last = constant.map(|text| (text.to_owned(), prepare(text)));
+        let last = site.text(argument).map(|text| (text.to_owned(), prepare(text)));
         Self { prepare, is_constant: last.is_some(), last }
     }
 

@@ -10,7 +10,10 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use wasmill_abi::wire::Message;
 
-use super::{Batch, Kernel, Output, Results, Site};
+use super::{Batch, Kernel, Output, Results, Site, host};
+
+pub(super) const NO_CLOCK: &str =
+    "a function has no clock: pass it ROWTIME, take `#[now] now: Timestamp`";
 
 /// What the host reads after a trap: the current row, and the address and length of a panic's text.
 /// They are atomic so that the compiler never puts off a store until a loop has ended.
@@ -33,12 +36,20 @@ pub(super) fn enter_row(row: usize) {
     STATUS[0].store(row, Relaxed);
 }
 
+pub(super) fn current_row() -> usize {
+    STATUS[0].load(Relaxed)
+}
+
 /// Binds the instance to the overload that `build` makes. Each overload's export calls it.
 pub fn bind(build: fn(&Site) -> Result<Box<dyn Kernel>, String>) -> u64 {
     panic::set_hook(Box::new(|panic| {
         let place =
             panic.location().map_or(String::new(), |at| format!("{}:{}", at.file(), at.line()));
-        let text = format!("{place}: {}", panic.payload_as_str().unwrap_or("no message")).leak();
+        let message = match panic.payload_as_str().unwrap_or("no message") {
+            "time not implemented on this platform" => NO_CLOCK,
+            message => message,
+        };
+        let text = format!("{place}: {message}").leak();
         STATUS[1].store(text.as_ptr().addr(), Relaxed);
         STATUS[2].store(text.len(), Relaxed);
     }));
@@ -78,7 +89,8 @@ extern "C" fn wasmill_load() -> u64 {
 #[cfg_attr(target_arch = "wasm32", unsafe(no_mangle))]
 extern "C" fn wasmill_run() {
     with_instance(|Bound { site, kernel, results }, message| {
-        kernel.run(&Batch::new(site, Message(message)), results);
+        let batch = Batch::new(site, Message(message));
+        host::within(&batch, || kernel.run(&batch, results));
     });
 }
 

@@ -61,6 +61,12 @@ impl Node {
                 let known = call.constants.iter().map(Option::is_some).collect();
                 Kind::Call(sandbox.scalar(call)?.into(), known)
             }
+            ExprKind::Apply(Operation::Inline(_), _) => {
+                let body = operands.pop();
+                operands.retain(|argument| argument.constant().is_none());
+                operands.extend(body);
+                Kind::Apply(Operation::Let)
+            }
             ExprKind::Apply(operation, _) => Kind::Apply(operation.clone()),
         };
         let operands = operands.into_iter().map(|operand| Self::new(operand, sandbox));
@@ -81,9 +87,10 @@ impl Node {
         let column = match (&self.kind, &mut self.operands[..]) {
             (Kind::Constant(constant), _) => return Ok(constant.clone()),
             (Kind::Apply(Operation::Try), [value]) => return value.contained(frame, faults),
-            (Kind::Apply(Operation::Let), [value, body]) => {
-                let variable = value.column(frame, faults)?;
-                return body.evaluate(&frame.clone().with([variable]), faults);
+            (Kind::Apply(Operation::Let), [values @ .., body]) => {
+                let variables = values.iter_mut().map(|value| value.column(frame, faults));
+                let variables: Vec<_> = variables.collect::<Result<_>>()?;
+                return body.evaluate(&frame.clone().with(variables), faults);
             }
             (&Kind::Column(index), _) => frame.column(index),
             (&Kind::Variable(index), _) => frame.variable(index),

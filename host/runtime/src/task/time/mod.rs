@@ -191,12 +191,16 @@ impl EventTime {
         Ok(self.watermark.advance(&partitions, limits, now) | moved)
     }
 
-    /// How far the clock has taken time from `latest`, if the streams are quiet and a tick is due.
+    /// How far the clock has taken time from `latest`, if the streams are quiet and a tick is due. With
+    /// no clock, how far a statement has.
     fn quiet_time(
         &mut self,
         readers: &[PartitionReader],
         latest: i64,
     ) -> Result<Option<i64>, Error> {
+        if !self.is_live {
+            return Ok(self.upstreams.advanced_time(&self.job.id));
+        }
         let Some(quiet) = &mut self.quiet else { return Ok(None) };
         let (log, streams) = (&*self.topics.log, || readers.iter().filter(|it| !it.is_table));
         let drained: Option<Vec<_>> = streams().map(PartitionReader::drained_since).collect();

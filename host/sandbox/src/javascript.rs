@@ -1,0 +1,54 @@
+//! Functions in JavaScript, which the module from `udfs/javascript` interprets.
+
+use std::sync::Arc;
+
+use wasmill_types::function::{Argument, Function, FunctionKind};
+use wasmill_types::{ColumnView, SqlType, Value, column_of};
+
+use crate::{Error, Sandbox};
+
+/// What the names of the interpreter's functions start with.
+pub(crate) const PREFIX: &str = "JAVASCRIPT_";
+
+/// What is wrong with a function's body.
+#[derive(Debug)]
+pub struct SyntaxError {
+    /// The line of the body, from 1, if that is known.
+    pub line: Option<usize>,
+    /// The interpreter's message.
+    pub message: String,
+}
+
+impl Sandbox {
+    fn interpreter(&self, job: &str) -> &Arc<Function> {
+        &self.shared.interpreter[&format!("{PREFIX}{job}")]
+    }
+
+    /// Has the interpreter run a scalar or table function in JavaScript.
+    pub fn interpret(&self, function: &mut Function) {
+        let is_table = function.kind == FunctionKind::Table;
+        let interpreter = self.interpreter(if is_table { "TABLE" } else { "SCALAR" });
+        function.module = interpreter.module;
+        function.overloads[0].export.clone_from(&interpreter.overloads[0].export);
+    }
+
+    /// What is wrong with the syntax of a function, if it is in JavaScript and anything is.
+    pub fn syntax_error(&self, function: &Function) -> Result<Option<SyntaxError>, Error> {
+        let Some(source) = function.javascript() else { return Ok(None) };
+        let text = Argument { ty: Some(SqlType::String), constant: None };
+        let call = self.interpreter("FAULT").resolve(&[text], &Default::default());
+        let call = call.expect("it takes a STRING");
+        let (source, mut errors) =
+            (column_of(&SqlType::String, [&Value::String(source)]), Vec::new());
+        let faults = self.scalar(&call)?.call(&[source], 1, &mut errors)?;
+        Ok(match ColumnView::new(&faults).value(&call.returns, 0) {
+            Value::Struct(ref fault)
+                if let [Value::Int(line), Value::String(message)] = &fault[..] =>
+            {
+                let line = usize::try_from(*line).ok().filter(|&line| line > 0);
+                Some(SyntaxError { line, message: message.clone() })
+            }
+            _ => errors.pop().map(|error| SyntaxError { line: None, message: error.cause }),
+        })
+    }
+}
