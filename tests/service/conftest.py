@@ -67,5 +67,15 @@ def anomaly_module(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def rules_module(tmp_path_factory):
+    return build("udfs/rules", tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def ip_risk_module(tmp_path_factory):
+    return build("examples/fraud/rules", tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
 def per_head_module(tmp_path_factory):
     return build("tests/service/functions", tmp_path_factory)

@@ -15,15 +15,21 @@ def rows(lines):
 
 
 @pytest.mark.parametrize(
-    ("name", "module"),
-    [("sensors", "rule"), ("anomalies", "anomaly"), ("riders", None), ("commissions", None)],
+    ("name", "script", "modules"),
+    [
+        ("sensors", "sensors.sql", ["rule"]),
+        ("anomalies", "anomalies.sql", ["anomaly"]),
+        ("fraud", "demo.sql", ["rules", "ip_risk"]),
+        ("riders", "riders.sql", []),
+        ("commissions", "commissions.sql", []),
+    ],
 )
-def test_example_prints_what_it_promises(name, module, tmp_path, request):
+def test_example_prints_what_it_promises(name, script, modules, tmp_path, request):
     example = shutil.copytree(ROOT / "examples" / name, tmp_path / name)
-    if module:
+    for module in modules:
         shutil.copy(request.getfixturevalue(f"{module}_module"), example / f"{module}.wasm")
 
-    printed = wasmill("run", example / f"{name}.sql", "--format", "json")
+    printed = wasmill("run", example / script, "--format", "json")
 
     assert rows(printed) == rows((example / "expected.jsonl").read_text())
 
