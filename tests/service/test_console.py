@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from api import add_login
-from checks import eventually, register
+from checks import eventually, register, wasmill
 from rig.browser import chromium
 from rig.machine import ROOT
 from rig.server import Server
@@ -423,6 +423,70 @@ def test_functions_of_every_kind_can_be_tried(page):
     call(page, value="1e300")
     expect(page.get_by_role("alert")).to_contain_text("ROUND")
     expect(page.locator(".figures .failures")).to_have_text("1")
+
+
+def test_a_function_is_written_in_the_editor_tried_and_exported(page, server, tmp_path):
+    page.goto("/")
+    editor = page.get_by_role("textbox", name="SQL")
+    head = "CREATE FUNCTION tag(userId INT, m MAP<STRING, INT>) RETURNS STRING LANGUAGE JAVASCRIPT"
+    editor.fill(f"{head} AS $$ return ")
+    editor.press_sequentially("use")
+    expect(page.get_by_role("option")).to_have_text(["userIdparameter"])
+    expect(editor.get_by_text("return", exact=True)).to_be_visible()
+
+    body = "\n  // It's no end; -- nor this\n  return `#${userId};`;\n"
+    run(page, f"SHOW TABLES;\n{head} AS $js${body}  let = ;\n$js$;")
+    expect(page.get_by_role("alert")).to_contain_text("SyntaxError")
+    expect(page.locator(".cm-lintRange-error")).to_have_text("let = ;")
+    # It is replaced by one that calls a later function, which an export must put first.
+    run(
+        page,
+        f"""CREATE FUNCTION label(n INT) RETURNS STRING RETURN 'none'; {head} AS $${body}$$;
+        CREATE OR REPLACE FUNCTION label(n INT) RETURNS STRING RETURN tag(n + 1, NULL);
+        CREATE STREAM ids (n INT) WITH (KAFKA_TOPIC = 'ids', FORMAT = 'JSON', PARTITIONS = 1);
+        CREATE STREAM labels AS SELECT label(n) FROM ids; SELECT label(6);""",
+    )
+    expect_rows(page, [["#7;"]])
+
+    visit(page, "flows", node="source:IDS")
+    click(page, "Export")
+    with page.expect_download() as download:
+        confirm(page, "Download")
+    (tmp_path / "flow.sql").write_text(download.value.path().read_text() + "SELECT label(1) l;")
+    assert wasmill("run", tmp_path / "flow.sql", "--format", "json").strip() == '{"L":"#2;"}'
+
+    visit(page, "functions", name="TAG")
+    expect(page.locator(".heading p")).to_contain_text("scalar function in JavaScript")
+    expect(page.get_by_label("Source").locator(".sql-keyword")).to_have_text("return")
+    expect(call(page, userId="3", m="NULL")).to_have_text('"#3;"')
+
+    server.ksql("CREATE OR REPLACE FUNCTION label(n INT) RETURNS STRING RETURN 'plain';")
+    visit(page, "functions", name="LABEL")
+    expect(page.locator(".heading p")).to_have_text("scalar function in SQL")
+    expect(page.get_by_label("Source").locator("pre")).to_have_text("'plain'")
+    click(page, "Use the present version")
+    confirm(page, "Upgrade")
+    expect(page.get_by_label("Called by").locator(".badge")).to_have_text("present")
+
+
+def test_a_process_function_is_tried_on_several_rows(page, server, rules_module):
+    register(server, "alert_once", rules_module)
+    visit(page, "functions", name="ALERT_ONCE")
+    expect(page.locator(".heading p")).to_contain_text("process function")
+    expect(call(page, is_bad="false\ntrue\ntrue\nfalse")).to_have_text('"FIRING"\n"RESOLVED"')
+
+
+def test_an_export_has_the_resources_that_its_queries_use(page, server, ip_risk_module):
+    register(server, "ip_risk", ip_risk_module)
+    uploaded = httpx.post(f"{server.url}/resources", content="first,last,risk", trust_env=False)
+    creating = f"CREATE RESOURCE {{}} FROM '{uploaded.json()['digest']}';"
+    server.ksql(f"""{creating.format("ranges")} {creating.format("unused")}
+        CREATE STREAM logins (ip STRING) WITH (KAFKA_TOPIC = 'ip', FORMAT = 'JSON', PARTITIONS = 1);
+        CREATE STREAM risks AS SELECT ip_risk(ip, 'ranges') FROM logins;""")
+    visit(page, "flows", node="source:LOGINS")
+    click(page, "Export")
+    expect(page.get_by_role("dialog")).to_contain_text(creating.format("ranges"))
+    expect(page.get_by_role("dialog")).not_to_contain_text("unused")
 
 
 def test_evaluate_reads_nothing_and_changes_nothing(server):

@@ -64,7 +64,7 @@ export interface Connector {
   };
 }
 
-export type FunctionKind = "SCALAR" | "AGGREGATE" | "TABLE";
+export type FunctionKind = "SCALAR" | "AGGREGATE" | "TABLE" | "PROCESS";
 
 export interface FunctionSummary {
   name: string;
@@ -84,16 +84,31 @@ export interface Parameter {
   isVariadic: boolean;
 }
 
+/** The version that a query has of a function, a package or a resource. */
+export interface QueryVersion {
+  query: string;
+  version: string | null;
+  digest: string;
+  /** Whether that is the catalog's. */
+  current: boolean;
+}
+
 export interface FunctionDescription {
   name: string;
   type: FunctionKind;
   package: string | null;
   version: string;
   path: string;
+  /** These two are there if its statement has its code. */
+  language: "SQL" | "JAVASCRIPT" | null;
+  body: string | null;
+  /** The resources that its module carries. */
+  resources: string[];
   functions: (Overload & { arguments: Parameter[] })[];
   limits: { memory: number; fuel: number } | null;
   usage: { module: string; rows: number; seconds: number; fuel: number; failures: number }[];
   queries: string[];
+  queryVersions: QueryVersion[];
 }
 
 /** A function of a module or a package. */
@@ -108,7 +123,7 @@ export interface InstalledPackage {
   version: string;
   key: string;
   trusted: boolean;
-  queries: string[];
+  queryVersions: QueryVersion[];
 }
 
 export interface ListedPackage {

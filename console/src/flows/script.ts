@@ -3,7 +3,7 @@
 import type { FunctionDescription } from "../api/entities";
 import { describeFunctions, entities, listFunctions, PROCESSING_LOG } from "../api/statements";
 import { comment, quoteName, quoteString, withoutVariables } from "../sql/quote";
-import { codeOf, firstWord, meaningOf } from "../sql/split";
+import { codeOf, firstWord, meaningOf, tokenize } from "../sql/split";
 import type { Node } from "./graph";
 import type { Flow } from "./labels";
 
@@ -23,7 +23,13 @@ export function statementOf(node: Node) {
 /** The words of a statement, without its layout. */
 const wordsOf = (sql: string) => codeOf(sql).map(meaningOf);
 
-/** What made each type, function, stream and table, and has altered it since. The oldest is first. */
+/** A statement whose variables have been replaced, so that none is again. A body has no variables. */
+const asWritten = (sql: string) =>
+  tokenize(sql)
+    .map(({ kind, text }) => (kind === "body" ? text : withoutVariables(text)))
+    .join("");
+
+/** What made each type, function, resource, stream and table, and has altered it since. The oldest is first. */
 async function declarations() {
   const [{ history }] = await entities<[{ history: { statement: string }[] }]>("SHOW HISTORY;");
   const found = new Map<string, string[]>();
@@ -50,29 +56,38 @@ export async function scriptOf({ name, description, nodes }: Flow) {
     if (node.kind === "connector") return [last];
     const all =
       firstWord(last) === "ALTER" && declared.get(`${node.kind.toUpperCase()} ${node.name}`);
-    return (all || [last]).map(withoutVariables);
+    return (all || [last]).map(asWritten);
   };
   // A query that makes a stream or a table has the same statement as that.
   const statements = new Set(nodes.flatMap(making).filter(Boolean));
   const ids = new Set(nodes.flatMap((node) => (node.kind === "query" ? node.name : [])));
   const own = (await listFunctions()).filter(({ builtIn }) => !builtIn);
-  const called = (await describeFunctions(own.map((it) => it.name))).filter(({ queries }) =>
-    queries.some((id) => ids.has(id)),
-  );
+  const isUsed = ({ queries }: { queries: string[] }) => queries.some((id) => ids.has(id));
+  const called = (await describeFunctions(own.map((it) => it.name))).filter(isUsed);
   const packages = new Set(called.filter((it) => it.name.includes(".")).map(installing));
 
-  const needed = new Set(called.map((it) => `FUNCTION ${it.name}`));
-  const needTypesOf = (sql: string) => {
-    for (const word of wordsOf(sql)) needed.add(`TYPE ${word}`);
+  type Resources = [{ resources: { name: string; queries: string[] }[] }];
+  const [{ resources }] = await entities<Resources>("SHOW RESOURCES;");
+
+  const functions = new Set(called.map((it) => it.name));
+  const [before, seen] = [[] as string[], new Set<string>()];
+  // A type may be made of others, and a function in SQL may call others. Those come first.
+  const declare = (key: string) => {
+    const statement = declared.get(key)?.[0];
+    if (statement === undefined || seen.has(key)) return;
+    seen.add(key);
+    declareWhatIsNamed(statement);
+    before.push(asWritten(statement));
   };
-  statements.forEach(needTypesOf);
-  const before: string[] = [];
-  // From the newest, since a type may be made of older ones.
-  for (const [key, [statement = ""]] of [...declared].reverse()) {
-    if (!needed.has(key)) continue;
-    before.unshift(withoutVariables(statement));
-    needTypesOf(statement);
-  }
+  const declareWhatIsNamed = (sql: string) => {
+    for (const word of wordsOf(sql)) {
+      declare(`TYPE ${word}`);
+      if (functions.has(word)) declare(`FUNCTION ${word}`);
+    }
+  };
+  for (const resource of resources.filter(isUsed)) declare(`RESOURCE ${resource.name}`);
+  for (const it of called) declare(`FUNCTION ${it.name}`);
+  statements.forEach(declareWhatIsNamed);
   const heading = comment(description ? `${name}\n\n${description}` : name);
   return `${[heading, ...packages, ...before, ...statements].join("\n\n")}\n`;
 }

@@ -1,11 +1,13 @@
-// The queries that call some functions.
+// The queries that call some functions, each with the version that it has.
 
+import type { QueryVersion } from "../api/entities";
 import { quoteName } from "../sql/quote";
 import { open, StatementDialog } from "../ui/Dialog";
-import { Button, Section, Table } from "../ui/parts";
+import { abridged } from "../ui/format";
+import { Badge, Button, Section, Table } from "../ui/parts";
 import { link } from "../ui/route";
 
-export function Callers({ ids, canUpgrade }: { ids: string[]; canUpgrade: boolean }) {
+export function Callers({ of: callers }: { of: QueryVersion[] }) {
   const upgrade = (id: string) =>
     open(
       <StatementDialog
@@ -16,11 +18,18 @@ export function Callers({ ids, canUpgrade }: { ids: string[]; canUpgrade: boolea
         <p>A query keeps the versions that it started with. This moves it to the present ones.</p>
       </StatementDialog>,
     );
-  const rows = ids.map((id) => [
-    <a href={link("flows", { node: `query:${id}` })}>{id}</a>,
-    canUpgrade && <Button onClick={() => upgrade(id)}>Use the present version</Button>,
+  const rows = callers.map(({ query, version, digest, current }) => [
+    <a href={link("flows", { node: `query:${query}` })}>{query}</a>,
+    <>
+      {version} <code title={digest}>{abridged(digest)}</code>
+    </>,
+    current ? (
+      <Badge tone="good">present</Badge>
+    ) : (
+      <Button onClick={() => upgrade(query)}>Use the present version</Button>
+    ),
   ]);
-  return ids.length === 0 ? null : (
+  return callers.length === 0 ? null : (
     <Section title="Called by">
       <div class="card">
         <Table columns={[]} rows={rows} />

@@ -4,6 +4,7 @@ import { useState } from "preact/hooks";
 import type { FunctionDescription, FunctionSummary } from "../api/entities";
 import { describeFunctions, listFunctions } from "../api/statements";
 import { quoteName } from "../sql/quote";
+import { JavaScript, Sql } from "../sql/Sql";
 import { open, StatementDialog } from "../ui/Dialog";
 import { abridged, brief, bytes, count, duration } from "../ui/format";
 import { useLoad } from "../ui/hooks";
@@ -15,7 +16,9 @@ import { Signatures } from "./Signatures";
 import { Trial } from "./Trial";
 import { UploadDialog } from "./UploadDialog";
 
-const GROUPS = ["Uploaded", "From packages", "Built in"] as const;
+const GROUPS = ["Your own", "From packages", "Built in"] as const;
+
+const LANGUAGES = { SQL: "SQL", JAVASCRIPT: "JavaScript" };
 
 const groupOf = ({ name, builtIn }: FunctionSummary) =>
   GROUPS[builtIn ? 2 : name.includes(".") ? 1 : 0];
@@ -41,7 +44,10 @@ function Details({ summary }: { summary: FunctionSummary }) {
   const { value, error } = useLoad(name, (signal) => describeFunctions([name], signal), 2000);
   const found = value?.[0];
   if (!found) return <Problem>{error}</Problem>;
-  const { usage, limits } = found;
+  const { usage, language, body, resources } = found;
+  // A function in SQL becomes part of its caller, and so has no limits of its own.
+  const limits = language === "SQL" ? null : found.limits;
+  const Source = language === "SQL" ? Sql : JavaScript;
   const group = groupOf(summary);
   const drop = () =>
     open(
@@ -60,9 +66,10 @@ function Details({ summary }: { summary: FunctionSummary }) {
     ...Object.values(costOf(used)),
   ]);
   const facts = [
-    `${type.toLowerCase()} function`,
+    `${type.toLowerCase()} function${language ? ` in ${LANGUAGES[language]}` : ""}`,
     limits && `${bytes(limits.memory)} of memory`,
     limits && `${brief(limits.fuel)} fuel`,
+    resources.length > 0 && `carries ${resources.join(", ")}`,
   ];
   return (
     <article>
@@ -76,7 +83,7 @@ function Details({ summary }: { summary: FunctionSummary }) {
             {found.package} {found.version}
           </a>
         )}
-        {group === "Uploaded" && (
+        {group === "Your own" && (
           <Button icon="trash" onClick={drop}>
             Drop
           </Button>
@@ -86,6 +93,13 @@ function Details({ summary }: { summary: FunctionSummary }) {
       <div class="card">
         <Signatures overloads={found.functions} />
       </div>
+      {body !== null && (
+        <Section title="Source">
+          <div class="card function-source">
+            <Source text={body.replace(/^\s*\n|^ +/, "").trimEnd()} />
+          </div>
+        </Section>
+      )}
       <Section title="Try it">
         <Trial of={found} />
       </Section>
@@ -94,14 +108,14 @@ function Details({ summary }: { summary: FunctionSummary }) {
           <Facts class="figures" of={costOf(usage[0])} />
         </Section>
       )}
-      {usage[0] && !summary.builtIn && (
+      {usage[0] && !summary.builtIn && !language && (
         <Section title="Versions">
           <div class="card">
             <Table columns={["Module", ...Object.keys(costOf(usage[0]))]} rows={versions} />
           </div>
         </Section>
       )}
-      <Callers ids={found.queries} canUpgrade={usage.length > 1} />
+      <Callers of={found.queryVersions} />
     </article>
   );
 }

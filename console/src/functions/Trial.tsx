@@ -6,7 +6,7 @@ import { evaluate } from "../api/rows";
 import { toJson } from "../api/values";
 import { useResult } from "../results/result";
 import { Badge, Button, Problem, Select, TextField } from "../ui/parts";
-import { callQuery, isPlain } from "./call";
+import { callQuery, isPlain, takesRows } from "./call";
 
 const MAX_SHOWN = 100;
 
@@ -49,9 +49,15 @@ export function Trial({ of: { name, type, functions } }: { of: FunctionDescripti
           onChange={setChosen}
         />
       )}
+      {type === "PROCESS" && (
+        <p>
+          The rows have one key and one time. To see timers fire, use <code>ADVANCE TIME</code> in{" "}
+          <code>wasmill test</code>.
+        </p>
+      )}
       <div class="fields">
         {parameters.map((parameter, at) => {
-          const hasLines = type === "AGGREGATE" || parameter.isVariadic;
+          const hasLines = takesRows(type) || parameter.isVariadic;
           const hints = [!isPlain(parameter.type) && "As SQL", hasLines && "One to a line"];
           return (
             <TextField

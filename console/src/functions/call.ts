@@ -19,7 +19,10 @@ function literal(text: string, type: string) {
   return `CAST(${quoteString(trimmed)} AS ${type})`;
 }
 
-/** An aggregate's argument has a line for each row, or one for all. Blank ones at the end are left out. */
+/** Whether a function of this kind is tried on several rows. */
+export const takesRows = (kind: FunctionKind) => kind === "AGGREGATE" || kind === "PROCESS";
+
+/** With several rows, an argument has a line for each, or one for all. Blank ones at the end are left out. */
 export function callQuery(
   name: string,
   kind: FunctionKind,
@@ -30,15 +33,16 @@ export function callQuery(
   const columns: string[] = [];
   const values = given.flatMap(({ type, isVariadic }, at) => {
     const text = texts[at] ?? "";
-    if (kind !== "AGGREGATE" && !isVariadic) return literal(text, type);
+    if (!takesRows(kind) && !isVariadic) return literal(text, type);
     const lines = text
       .replace(/\n$/, "")
       .split("\n")
       .map((line) => literal(line, type));
-    if (kind !== "AGGREGATE" || (at > 0 && lines.length === 1)) return lines;
+    if (!takesRows(kind) || (at > 0 && lines.length === 1)) return lines;
     columns.push(`EXPLODE(ARRAY[${lines.join(", ")}]) AS A${at}`);
     return `A${at}`;
   });
   const rows = columns.length > 0 ? `(SELECT ${columns.join(", ")} FROM DUAL)` : "DUAL";
-  return `SELECT ${quoteFunction(name)}(${values.join(", ")}) AS RESULT FROM ${rows};`;
+  const over = kind === "PROCESS" ? " OVER (ORDER BY ROWTIME)" : "";
+  return `SELECT ${quoteFunction(name)}(${values.join(", ")})${over} AS RESULT FROM ${rows};`;
 }

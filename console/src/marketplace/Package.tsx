@@ -93,7 +93,7 @@ export function Package({ name, installed }: { name: string; installed?: Install
                 <Table columns={["Version", "Signed by", ""]} rows={versions} />
               )}
             </section>
-            <Callers ids={installed?.queries ?? []} canUpgrade />
+            <Callers of={installed?.queryVersions ?? []} />
           </div>
           <Facts
             of={{

@@ -1,6 +1,9 @@
-// SQL to be read.
+// SQL to be read, and the JavaScript within it.
 
-import { type Token, tokenize } from "./split";
+import { highlightCode, tagHighlighter, tags } from "@lezer/highlight";
+import type { ComponentChildren as Children } from "preact";
+import { parser } from "./javascript";
+import { type Token, tokenize, withinQuotes } from "./split";
 import { CONTEXTUAL, RESERVED, TYPES } from "./words";
 
 /** Longer text is shown plain. */
@@ -13,10 +16,36 @@ function colourOf({ kind, text }: Token) {
   return RESERVED.has(text.toUpperCase()) || CONTEXTUAL.has(text) ? "keyword" : undefined;
 }
 
+const JAVASCRIPT_COLOURS = tagHighlighter([
+  { tag: [tags.keyword, tags.bool, tags.null], class: "keyword" },
+  { tag: [tags.string, tags.regexp], class: "string" },
+  { tag: tags.number, class: "number" },
+  { tag: tags.comment, class: "comment" },
+]);
+
+const coloured = (text: string, colour?: string) =>
+  colour ? <span class={`sql-${colour}`}>{text}</span> : text;
+
+function colourJavaScript(code: string) {
+  const parts: Children[] = [];
+  const put = (text: string, colour?: string) => parts.push(coloured(text, colour));
+  highlightCode(code, parser.parse(code), JAVASCRIPT_COLOURS, put, () => put("\n"));
+  return parts;
+}
+
+function colourToken(token: Token) {
+  const { kind, text } = token;
+  if (kind !== "body") return coloured(text, colourOf(token));
+  const [start, end] = withinQuotes(text);
+  return [text.slice(0, start), colourJavaScript(text.slice(start, end)), text.slice(end)];
+}
+
 export function Sql({ text }: { text: string }) {
-  const colour = (token: Token) => {
-    const name = colourOf(token);
-    return name ? <span class={`sql-${name}`}>{token.text}</span> : token.text;
-  };
-  return <pre class="sql">{text.length > MAX_COLOURED ? text : tokenize(text).map(colour)}</pre>;
+  return (
+    <pre class="sql">{text.length > MAX_COLOURED ? text : tokenize(text).map(colourToken)}</pre>
+  );
+}
+
+export function JavaScript({ text }: { text: string }) {
+  return <pre class="sql">{text.length > MAX_COLOURED ? text : colourJavaScript(text)}</pre>;
 }

@@ -4,6 +4,7 @@ import { SQLDialect } from "@codemirror/lang-sql";
 import { HighlightStyle, syntaxHighlighting } from "@codemirror/language";
 import { EditorView } from "@codemirror/view";
 import { tags } from "@lezer/highlight";
+import { nestBodies } from "./javascript";
 import { CONTEXTUAL, RESERVED, TYPES } from "./words";
 
 const spaced = (...sets: Set<string>[]) =>
@@ -15,12 +16,13 @@ const dialect = SQLDialect.define({
   keywords: spaced(RESERVED, CONTEXTUAL),
   types: spaced(TYPES),
   identifierQuotes: '`"',
-});
+  doubleDollarQuotedStrings: true,
+}).configureLanguage({ wrap: nestBodies });
 
 const colours = HighlightStyle.define([
   { tag: [tags.keyword, tags.bool, tags.null], color: "var(--sql-keyword)" },
   { tag: tags.typeName, color: "var(--sql-type)" },
-  { tag: tags.string, color: "var(--sql-string)" },
+  { tag: [tags.string, tags.regexp], color: "var(--sql-string)" },
   { tag: tags.special(tags.string), color: "inherit" },
   { tag: tags.number, color: "var(--sql-number)" },
   { tag: tags.comment, color: "var(--faint)" },

@@ -16,7 +16,10 @@ const PATTERNS: [Token["kind"], RegExp][] = [
   ["word", /\w+/],
   ["symbol", /[\s\S]/],
 ];
-const ANY = new RegExp(PATTERNS.map(([kind, pattern]) => `(?<${kind}>${pattern.source})`).join("|"), "gu");
+const ANY = new RegExp(
+  PATTERNS.map(([kind, pattern]) => `(?<${kind}>${pattern.source})`).join("|"),
+  "gu",
+);
 
 export function tokenize(sql: string): Token[] {
   return Array.from(sql.matchAll(ANY), (match) => ({
@@ -34,6 +37,13 @@ export function meaningOf({ kind, text }: Token) {
   if (kind !== "string" && kind !== "name") return text.toUpperCase();
   const quote = text.charAt(0);
   return text.slice(1, -1).replaceAll(quote + quote, quote);
+}
+
+/** Where the code of a body starts and ends. Its closing quote may be missing. */
+export function withinQuotes(body: string): [start: number, end: number] {
+  const quote = body.slice(0, body.indexOf("$", 1) + 1);
+  const end = body.indexOf(quote, quote.length);
+  return [quote.length, end < 0 ? body.length : end];
 }
 
 export interface Statement {
