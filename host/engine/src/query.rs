@@ -55,7 +55,7 @@ impl Query {
     ) -> Arc<Self> {
         let (sink, is_insert) = (&definition.sink, definition.makes.is_none());
         let runner = |(job, identity): (Job, _)| {
-            let task = QueryTask { context: context.clone(), job: job.into(), sink: sink.clone() };
+            let task = QueryTask::new(context.clone(), job, sink.clone());
             let progress = Some(task.register(is_insert));
             Runner::new(host, Arc::new(task), identity, progress)
         };

@@ -59,7 +59,7 @@ impl Operator for Coalesce {
 
     fn watermark(&mut self, context: &mut Context, out: &mut Collector) -> Result<(), Error> {
         if let (Merging::SameTime, Some(moves)) = (self.merging, context.round.time_moves) {
-            let changes = self.held.take_before(moves.last)?;
+            let changes = self.held.take_before(moves.last, context.order)?;
             out.emit(self.merge(changes)?);
         }
         context.outcome.held_bytes += COPIES * self.held.bytes();

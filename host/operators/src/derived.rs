@@ -1,16 +1,27 @@
 //! Works out a table's rows from the states of the operator that makes them, where they are not stored.
 
+use std::sync::Mutex;
+
 use arrow_array::new_null_array;
+use wasmill_plan::expr::Expr;
 use wasmill_plan::{Application, RowDerivation, StateColumns};
-use wasmill_sandbox::{Op, Sandbox, Step, Steps};
+use wasmill_sandbox::{AggregateInstance, Op, Sandbox, Step, Steps};
 use wasmill_state::Space;
 use wasmill_types::row::{self, Packed};
-use wasmill_types::{ArrayRef, ColumnBuilder, ColumnView, Origin, arrow_type};
+use wasmill_types::{ArrayRef, ColumnBuilder, ColumnView, Origin, RowError, arrow_type};
 
 use crate::Error;
-use crate::aggregate::split_group;
+use crate::aggregate::split_result;
 use crate::rank::first_row;
 use crate::results::encode_result;
+
+/// How many lookups of one table can have kept instances at once. A lookup holds them only for its calls.
+const MOST_KEPT: usize = 4;
+
+/// The most groups, and bytes of their states, that kept instances are given. An instance's memory never
+/// shrinks, and beside a larger page the set-up is nothing.
+const LOOKUP_GROUPS: usize = 256;
+const LOOKUP_BYTES: usize = 32 << 10;
 
 /// The rows of a table that stores none.
 #[derive(Clone, Copy)]
@@ -19,6 +30,8 @@ pub struct DerivedRows<'a> {
     pub derivation: &'a RowDerivation,
     /// Runs any aggregate functions.
     pub sandbox: &'a Sandbox,
+    /// Where their instances stay for the next lookup, if one may follow.
+    pub instances: Option<&'a LookupInstances>,
 }
 
 impl DerivedRows<'_> {
@@ -33,13 +46,13 @@ impl DerivedRows<'_> {
         let columns = match &self.derivation.columns {
             StateColumns::Results(calls) => {
                 let mut states = vec![Packed::default(); calls.len()];
-                for mut group in stored {
-                    times.push(split_group(&mut group, &mut states)?);
+                for group in stored {
+                    times.push(split_result(group, &mut states)?);
                 }
-                let results = calls.iter().zip(&states).filter(|_| !times.is_empty());
-                results
-                    .map(|(call, states)| self.results(call, states))
-                    .collect::<Result<_, _>>()?
+                if times.is_empty() {
+                    return Ok(rows);
+                }
+                self.results(calls, &states, times.len())?
             }
             StateColumns::FirstRow(types) => {
                 let mut builders = ColumnBuilder::all(types);
@@ -59,13 +72,86 @@ impl DerivedRows<'_> {
         Ok(rows)
     }
 
-    /// A result that fails is NULL. The query logged that when it wrote the row.
-    fn results(self, applied: &Application, states: &Packed) -> Result<ArrayRef, Error> {
-        let report = |group| Step { group, op: Op::Keep, emit: true };
-        let steps = Steps::from_iter((0..states.len() as u32).map(report));
-        let unused = applied.args.iter().map(|it| new_null_array(&arrow_type(&it.ty), steps.len()));
-        let mut instance = self.sandbox.aggregate(&applied.call)?;
-        let folded = instance.call(states, &steps, &Vec::from_iter(unused), &mut Vec::new())?;
-        Ok(folded.map_err(|failure| Error::Aggregate(failure.cause, Origin::UNKNOWN))?.results)
+    /// Each function's results for these many `groups`, given its states. A result that fails is NULL. The
+    /// query logged that when it wrote the row.
+    fn results(
+        self,
+        calls: &[Application],
+        states: &[Packed],
+        groups: usize,
+    ) -> Result<Vec<ArrayRef>, Error> {
+        let bytes = states.iter().map(Packed::bytes).sum::<usize>();
+        let home = self.instances.filter(|_| groups <= LOOKUP_GROUPS && bytes <= LOOKUP_BYTES);
+        // Kept instances are optional, so that they never cause a query to be refused.
+        let start = || ResultCalls::new(calls, &self.sandbox.optional()).ok();
+        let kept = home.and_then(|home| home.take().or_else(start));
+        let home = home.filter(|_| kept.is_some());
+        let mut functions = kept.map_or_else(|| ResultCalls::new(calls, self.sandbox), Ok)?;
+
+        let mut errors = Vec::new();
+        let results = functions.results(calls, states, groups, &mut errors)?;
+        // An instance counts its traps, and those of one lookup must not stop a later one.
+        if let Some(home) = home.filter(|_| errors.is_empty()) {
+            home.keep(functions);
+        }
+        Ok(results)
+    }
+}
+
+/// The instances of one table's aggregate functions, between its lookups. Even with an instance from the
+/// sandbox's pool, setting up a call is more work than making it for one group.
+#[derive(Default)]
+pub struct LookupInstances(Mutex<Vec<ResultCalls>>);
+
+impl LookupInstances {
+    fn take(&self) -> Option<ResultCalls> {
+        self.0.lock().ok()?.pop()
+    }
+
+    fn keep(&self, functions: ResultCalls) {
+        if let Ok(mut idle) = self.0.lock()
+            && idle.len() < MOST_KEPT
+        {
+            idle.push(functions);
+        }
+    }
+}
+
+/// An instance of each of a table's functions, with the input of their last calls.
+struct ResultCalls {
+    instances: Vec<AggregateInstance>,
+    /// A step for each group, which asks for its result.
+    steps: Steps,
+    /// Each function's arguments, which those steps do not read.
+    args: Vec<Vec<ArrayRef>>,
+}
+
+impl ResultCalls {
+    fn new(calls: &[Application], sandbox: &Sandbox) -> Result<Self, Error> {
+        let instances = calls.iter().map(|applied| sandbox.aggregate(&applied.call));
+        let instances = instances.collect::<Result<_, _>>()?;
+        Ok(Self { instances, steps: Steps::from_iter([]), args: Vec::new() })
+    }
+
+    fn results(
+        &mut self,
+        calls: &[Application],
+        states: &[Packed],
+        groups: usize,
+        errors: &mut Vec<RowError>,
+    ) -> Result<Vec<ArrayRef>, Error> {
+        if self.steps.len() != groups {
+            let report = |group| Step { group, op: Op::Keep, emit: true };
+            let unused = |arg: &Expr| new_null_array(&arrow_type(&arg.ty), groups);
+            self.steps = (0..groups as u32).map(report).collect();
+            self.args = calls.iter().map(|it| it.args.iter().map(unused).collect()).collect();
+        }
+        let mut results = Vec::with_capacity(calls.len());
+        for ((instance, states), args) in self.instances.iter_mut().zip(states).zip(&self.args) {
+            let folded = instance.call(states, &self.steps, args, errors)?;
+            let fatal = |failure: RowError| Error::Aggregate(failure.cause, Origin::UNKNOWN);
+            results.push(folded.map_err(fatal)?.results);
+        }
+        Ok(results)
     }
 }

@@ -1,8 +1,8 @@
 //! Rows that an operator keeps from one round to a later one.
 
-use wasmill_types::Batch;
+use wasmill_types::{Batch, RowMeta};
 
-use crate::Error;
+use crate::{Error, OutputOrder};
 
 #[derive(Default)]
 pub(crate) struct Held {
@@ -31,11 +31,18 @@ impl Held {
         Ok(Batch::concat(self.take_batches())?)
     }
 
-    /// The rows that came before any with this sequence number or a later one.
-    pub(crate) fn take_before(&mut self, sequence: u64) -> Result<Batch, Error> {
+    /// The rows that came before any with this sequence number or a later one. A row that has an entry in
+    /// `order` counts by the number that it will leave the stage with, as it does on a single worker.
+    pub(crate) fn take_before(
+        &mut self,
+        sequence: u64,
+        order: &OutputOrder,
+    ) -> Result<Batch, Error> {
+        // An entry's index is above every sequence number, so most rows need only the first test.
+        let stays = |meta: &RowMeta| meta.sequence >= sequence && order.sequence(meta) >= sequence;
         let mut before = Self::default();
         for mut batch in self.take_batches() {
-            match batch.metas.iter().position(|meta| meta.sequence >= sequence) {
+            match batch.metas.iter().position(stays) {
                 _ if !self.batches.is_empty() => self.push(batch),
                 Some(count) => {
                     self.push(batch.split_off(count)?);

@@ -42,7 +42,7 @@ pub use aggregate::FIRST_ARRIVAL;
 use arrow_array::{Array, ListArray};
 use context::Context;
 pub use context::{Conditions, Outcome, Rejection, Round, Stage, TimeMoves};
-pub use derived::DerivedRows;
+pub use derived::{DerivedRows, LookupInstances};
 pub use expire::earliest_expiry_clock;
 pub use key_groups::{KeyGroup, KeyGroups};
 pub use limit::Limit;

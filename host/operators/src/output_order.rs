@@ -92,11 +92,16 @@ impl OutputOrder {
         rows
     }
 
+    /// The sequence number that a row of this worker leaves its stage with.
+    #[inline]
+    pub(crate) fn sequence(&self, meta: &RowMeta) -> u64 {
+        let entry = meta.sequence.checked_sub(INDEX);
+        entry.map_or(meta.sequence, |at| self.positions[at as usize].sequence())
+    }
+
     /// Gives a row that this worker has emitted the sequence number that it leaves its stage with.
     #[inline]
     pub fn restore(&self, meta: &mut RowMeta) {
-        if let Some(at) = meta.sequence.checked_sub(INDEX) {
-            meta.sequence = self.positions[at as usize].sequence();
-        }
+        meta.sequence = self.sequence(meta);
     }
 }

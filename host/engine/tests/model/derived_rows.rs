@@ -45,6 +45,22 @@ fn a_pull_query_gets_the_rows_that_the_topic_has() {
 }
 
 #[test]
+fn lookups_at_the_same_time_each_get_their_own_rows() {
+    let rig = &totals(0);
+    std::thread::scope(|scope| {
+        for thread in 0..8 {
+            scope.spawn(move || {
+                for first in (thread * 100..).take(20) {
+                    let last = first + first % 3;
+                    let sql = format!("SELECT * FROM t WHERE k BETWEEN {first} AND {last}");
+                    assert_eq!(rig.rows(&sql), Vec::from_iter((first..=last).map(total)));
+                }
+            });
+        }
+    });
+}
+
+#[test]
 fn a_filter_that_is_added_deletes_the_rows_that_fail_it_and_no_others() {
     for seed in 0..4 {
         let mut rig = totals(seed);

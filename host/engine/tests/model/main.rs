@@ -4,6 +4,7 @@
 //! memory budget and merging of updates. None of those may show in a result.
 
 mod chains;
+mod dataflows;
 mod derived_rows;
 mod expiry;
 mod frames;

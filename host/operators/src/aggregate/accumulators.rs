@@ -1,7 +1,9 @@
 //! Takes groups' states from the store to the aggregate functions and back.
 //!
 //! A group's stored value is its latest event time, then each function's state with its length. That
-//! of a window ends with the partition of its first row, where that is known.
+//! of a window ends with the partition of its first row, where that is known. In any other, a row from
+//! the future counts at its likely time. While such a row is the group's last, the value ends with that
+//! row's own time, which the result has too.
 
 use wasmill_plan::physical::StateRole;
 use wasmill_plan::{Aggregate, Application};
@@ -110,6 +112,8 @@ pub(super) struct Accumulators {
 struct Group {
     slot: Slot,
     time: i64,
+    /// The own time of the row that last changed it in the call.
+    last_row_time: i64,
     partition: Option<i32>,
     status: GroupStatus,
 }
@@ -323,6 +327,8 @@ impl Accumulators {
                     folded.iter().for_each(|done| encode_sized(done.states.get(at), stored));
                     if let Some(partition) = group.partition.filter(|_| self.windowed) {
                         stored.extend_from_slice(&partition.to_le_bytes());
+                    } else if group.last_row_time > group.time {
+                        encode_i64(group.last_row_time, stored);
                     }
                 }),
             }
@@ -342,6 +348,7 @@ impl Accumulators {
             groups.push(Group {
                 slot,
                 time: i64::MIN,
+                last_row_time: i64::MIN,
                 partition: None,
                 status: GroupStatus::Unchanged,
             });
@@ -391,12 +398,19 @@ impl Accumulators {
 
 /// Reads a group's time from the front of its stored value, and adds to each function's `states` its own.
 #[inline]
-pub(crate) fn split_group(stored: &mut &[u8], states: &mut [Packed]) -> Result<i64, Damaged> {
+fn split_group(stored: &mut &[u8], states: &mut [Packed]) -> Result<i64, Damaged> {
     let time = decode_i64(stored)?;
     states
         .iter_mut()
         .try_for_each(|states| decode_sized(stored).map(|state| states.push(state)))?;
     Ok(time)
+}
+
+/// Adds to each function's `states` its own, from the stored value of a group that has no window.
+/// Returns the time with which the group's row was last emitted.
+pub(crate) fn split_result(mut stored: &[u8], states: &mut [Packed]) -> Result<i64, Damaged> {
+    let time = split_group(&mut stored, states)?;
+    if stored.len() == size_of::<i64>() { decode_i64(&mut stored) } else { Ok(time) }
 }
 
 /// Follows the groups' times through the moves, and returns the metadata of each row that is emitted.
@@ -428,6 +442,7 @@ fn advance(
         let group = &mut groups[step.group as usize];
         if let Some(time) = time {
             (group.time, group.status) = (group.time.max(time), GroupStatus::Changed);
+            group.last_row_time = meta.time;
             group.partition.get_or_insert(partition);
         }
         if let Some(kind) = next.shows.filter(|_| next.emit) {

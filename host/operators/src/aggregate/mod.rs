@@ -37,7 +37,7 @@ use wasmill_types::row::{Packed, encode_i64};
 use wasmill_types::{ArrayRef, Batch, ColumnView, Origin, RowKind, RowMeta};
 
 pub use self::accumulators::FIRST_ARRIVAL;
-pub(crate) use self::accumulators::split_group;
+pub(crate) use self::accumulators::split_result;
 use self::accumulators::{Accumulators, Move};
 use self::attempts::Attempts;
 use self::changed::Changed;
@@ -347,12 +347,12 @@ impl Aggregator {
         out: &mut Collector,
     ) -> Result<(), Error> {
         if !self.changed.is_empty() {
-            let rows = self.waiting.take_before(first)?;
+            let rows = self.waiting.take_before(first, context.order)?;
             let versions = self.fold(rows, LastChange::Noted, context)?;
             self.give(versions, out);
             self.report_changed(context, out)?;
         }
-        let rows = self.waiting.take_before(last)?;
+        let rows = self.waiting.take_before(last, context.order)?;
         out.emit_all(self.fold(rows, LastChange::Emitted, context)?);
         Ok(())
     }

@@ -128,7 +128,7 @@ impl Dataflow {
 
     /// Builds its operators anew for this many workers. If it `always_shares`, they share even work that
     /// one would do sooner. The last round must have been a flush that left nothing, and so must the next.
-    pub(crate) fn rebuild(
+    pub fn rebuild(
         &mut self,
         workers: usize,
         always_shares: bool,

@@ -10,7 +10,7 @@ use std::task::Waker;
 
 use wasmill_format::window_bytes;
 use wasmill_log::Sink;
-use wasmill_operators::{Page, Ranges};
+use wasmill_operators::{LookupInstances, Page, Ranges};
 use wasmill_plan::Source;
 use wasmill_sandbox::Deadline;
 use wasmill_state::{Committer, Identity, Restored};
@@ -31,9 +31,16 @@ pub struct QueryTask {
     pub job: Arc<Job>,
     /// What it writes. A query that only keeps a source table's rows writes nothing.
     pub sink: Option<Arc<Source>>,
+    /// What derives its table's rows for pull queries.
+    lookup_instances: LookupInstances,
 }
 
 impl QueryTask {
+    /// The task that does `job`.
+    pub fn new(context: Arc<TaskContext>, job: Job, sink: Option<Arc<Source>>) -> Self {
+        Self { context, job: job.into(), sink, lookup_instances: LookupInstances::default() }
+    }
+
     /// Makes it known to the queries that read its sink, for as long as the result is kept.
     /// `is_insert` says whether its query is an `INSERT INTO`.
     pub fn register(&self, is_insert: bool) -> Arc<UpstreamProgress> {
@@ -62,7 +69,7 @@ impl TaskSpec for QueryTask {
     }
 
     fn page(&self, ranges: &Ranges) -> Result<Page, Error> {
-        table_rows::page(&self.context, &self.job, ranges)
+        table_rows::page(&self.context, &self.job, &self.lookup_instances, ranges)
     }
 
     fn open(

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use wasmill_operators::{DerivedRows, PROGRESS, Page, RESULTS, Ranges};
+use wasmill_operators::{DerivedRows, LookupInstances, PROGRESS, Page, RESULTS, Ranges};
 use wasmill_plan::RowDerivation;
 use wasmill_sandbox::Sandbox;
 use wasmill_state::{Family, Store, after};
@@ -20,7 +20,12 @@ pub(super) const STORED_KEY: &[u8] = b"rows stored";
 const PAGE_KEYS: usize = 4096;
 
 /// The first of the rows in `ranges` that a task has committed.
-pub(crate) fn page(context: &TaskContext, job: &Job, ranges: &Ranges) -> Result<Page, Error> {
+pub(crate) fn page(
+    context: &TaskContext,
+    job: &Job,
+    instances: &LookupInstances,
+    ranges: &Ranges,
+) -> Result<Page, Error> {
     let TaskContext { database, sandbox, .. } = context;
     let are_stored = || {
         let key = || job.owner.key(&[&[PROGRESS.0], STORED_KEY]);
@@ -29,7 +34,8 @@ pub(crate) fn page(context: &TaskContext, job: &Job, ranges: &Ranges) -> Result<
     if let Some(derivation) = &job.row_derivation
         && !are_stored()?
     {
-        let page = Page::derive(database, job.owner, ranges, DerivedRows { derivation, sandbox });
+        let derived = DerivedRows { derivation, sandbox, instances: Some(instances) };
+        let page = Page::derive(database, job.owner, ranges, derived);
         // The later plan may have begun meanwhile.
         if !are_stored()? {
             return Ok(page?);
@@ -61,7 +67,7 @@ impl UnstoredRows {
         sandbox: &Sandbox,
         store: &mut Store,
     ) -> Result<Option<Self>, Error> {
-        let derived = DerivedRows { derivation: &self.derivation, sandbox };
+        let derived = DerivedRows { derivation: &self.derivation, sandbox, instances: None };
         let states = store.scan(derived.space(), &self.from, &[], PAGE_KEYS)?;
         let keys = Vec::from_iter(states.iter().map(|&state| store.key(state).to_vec()));
         let rows = store.load(RESULTS, keys.iter().map(Vec::as_slice))?;
