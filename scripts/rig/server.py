@@ -6,7 +6,7 @@ import subprocess
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import httpx
 
@@ -90,9 +90,9 @@ class Server:
         body = {"ksql": statements, "streamsProperties": properties or {}}
         return json.loads("".join(self._request("POST", "/ksql", json=body)))
 
-    def upload(self, module: Path) -> str:
-        """Returns the digest by which CREATE FUNCTION names the module."""
-        answer = "".join(self._request("POST", "/modules", content=module.read_bytes()))
+    def upload(self, file: Path, kind: Literal["modules", "resources"] = "modules") -> str:
+        """Returns the digest by which CREATE FUNCTION or CREATE RESOURCE names the file."""
+        answer = "".join(self._request("POST", f"/{kind}", content=file.read_bytes()))
         return str(json.loads(answer)["digest"])
 
     def pull(self, query: str, properties: Mapping[str, str] | None = None) -> list[list[Any]]:

@@ -7,10 +7,12 @@ import pytest
 from checks import eventually_holds, wasmill
 from deployment import Deployment
 from rig.server import Refused, Server
+from service import explain
 from teams import PACKAGE
 
 pytestmark = pytest.mark.parametrize("hub", ["folder"], indirect=True)
 
+NOTHING = "Nothing to change."
 READINGS = """
     CREATE STREAM readings (pump STRING KEY, celsius DOUBLE)
       WITH (KAFKA_TOPIC = 'readings', VALUE_FORMAT = 'JSON', PARTITIONS = 1);
@@ -106,6 +108,8 @@ def test_signed_only_refuses_every_other_way_in(server, release):
     digest = installed(server)[PACKAGE]["digest"]
     with pytest.raises(Refused, match="only signed packages"):
         server.ksql(f"CREATE FUNCTION mine LANGUAGE WASM FROM '{digest}' EXPORT 'Z_SCORE';")
+    with pytest.raises(Refused, match="signed"):
+        server.ksql("CREATE FUNCTION one() RETURNS INT LANGUAGE JAVASCRIPT AS $$ return 1; $$;")
 
 
 def test_a_capture_replays_without_the_hub(server, hub, tmp_path):
@@ -140,7 +144,7 @@ def test_apply_changes_a_package_only_when_the_script_does(server, authors, rele
     script += READINGS + alarms("alarms", "HYSTERESIS")
     authors("publish", release("0.1.1"))
     authors("publish", release("0.2.0"))
-    assert deploy(script) == ["Nothing to change."]
+    assert deploy(script) == [f"! package {PACKAGE} 0.1.0 has an update to 0.2.0", NOTHING]
     assert "schema.sql:1:" in deploy.refused(script.replace("^0.1", "^0.3"))
 
     upgraded = deploy(script.replace("^0.1", "^0.2"))
@@ -150,3 +154,49 @@ def test_apply_changes_a_package_only_when_the_script_does(server, authors, rele
     assert deploy(READINGS, "--prune")[-1] == "Made 3 changes."
     assert deploy(script)[-1] == "Made 3 changes."
     assert installed(server)[PACKAGE]["version"] == "0.1.1"
+
+
+def shown_package(server, tmp_path):
+    (tmp_path / "show.sql").write_text("SHOW PACKAGES;")
+    return json.loads(wasmill("shell", server.url, "--file", tmp_path / "show.sql"))
+
+
+def test_a_yank_and_an_update_are_told_of(server, hub, authors, release, tmp_path):
+    deploy = Deployment(server, tmp_path)
+    script = f"TRUST TEAM 'wasmill' KEY '{authors.key}'; INSTALL PACKAGE '{PACKAGE}';"
+    script += READINGS + alarms("alarms", "HYSTERESIS")
+    yank, update = (f"! package {PACKAGE} 0.1.0 has {it}" for it in ["been yanked", "an update"])
+
+    def check(yanked, later, status, *warnings):
+        package = installed(server)[PACKAGE]
+        assert (package["yanked"], package["update"]) == (yanked, later)
+        assert shown_package(server, tmp_path)["STATUS"] == status
+        assert deploy(script) == [*warnings, NOTHING]
+
+    check(False, None, "up to date")
+    authors("publish", release("0.1.1"))
+    check(False, "0.1.1", "update to 0.1.1", f"{update} to 0.1.1")
+    authors("yank", f"{PACKAGE}@0.1.0")
+    check(True, "0.1.1", "yanked, update to 0.1.1", yank, f"{update} to 0.1.1")
+    authors("yank", f"{PACKAGE}@0.1.1")
+    check(True, None, "yanked", yank)
+    hub.go_down()
+    check(None, None, "unknown")
+
+
+def test_a_query_is_listed_with_the_release_that_it_runs(server, authors, release, tmp_path):
+    def releases():
+        [listed] = installed(server)[PACKAGE]["queryVersions"]
+        [explained] = explain(server, "alarms")["versions"]
+        [described] = server.ksql("DESCRIBE FUNCTION hysteresis;")[0]["queryVersions"]
+        return {(it["version"], it["current"]) for it in [listed, explained, described]}
+
+    authors("publish", release("0.1.1"))
+    server.ksql(f"UPGRADE PACKAGE '{PACKAGE}';")
+    assert releases() == {("0.1.0", False)}
+    server.ksql("ALTER QUERY alarms UPGRADE FUNCTIONS;")
+    assert releases() == {("0.1.1", True)}
+    assert "(has" not in shown_package(server, tmp_path)["QUERIES"]
+    server.ksql("ALTER QUERY alarms ROLLBACK FUNCTIONS;")
+    assert releases() == {("0.1.0", False)}
+    assert f"(has {PACKAGE} 0.1.0, " in shown_package(server, tmp_path)["QUERIES"]

@@ -41,6 +41,7 @@ def test_a_new_data_folder_is_private(tmp_path):
     with Server(tmp_path, None) as server:
         server.ksql(TRIPS)
         add_trips(server, ("Oslo", 5))
+        server.upload(Path(__file__), "resources")
 
     assert exposed(server.data_dir) == []
 

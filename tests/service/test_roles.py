@@ -33,6 +33,7 @@ ROUTES = {
     "POST /apply": (READERS, '{"statements": []}', 200),
     "POST /copy": (INSERTERS, '{"sql": "COPY trips FROM \'a.csv\';"}\ncity,fare\nOslo,1', 200),
     "POST /modules": (MANAGERS, "not a module", 400),
+    "POST /resources": (MANAGERS, "any bytes", 200),
     "POST /capture": (READERS, '{"query": "fares"}', 200),
     "GET /status": (READERS, None, 200),
     "GET /status/*": (READERS, "stream/TRIPS/create", 200),
@@ -57,6 +58,7 @@ STATEMENTS = {
     "SHOW PROPERTIES": READERS,
     "SHOW HISTORY": READERS,
     "SHOW PACKAGES": READERS,
+    "SHOW RESOURCES": READERS,
     "SHOW CONNECTORS": READERS,
     "DESCRIBE fares EXTENDED": READERS,
     "DESCRIBE TABLES": READERS,
@@ -77,9 +79,14 @@ STATEMENTS = {
     "TERMINATE absent": WRITERS,
     "PAUSE absent": WRITERS,
     "RESUME absent": WRITERS,
+    "ADVANCE TIME BY 1 SECOND": WRITERS,
     "ALTER QUERY absent UPGRADE FUNCTIONS": WRITERS,
     "CREATE FUNCTION absent LANGUAGE WASM FROM 'absent.wasm'": MANAGERS,
+    "CREATE FUNCTION absent(a INT) RETURNS INT RETURN b": MANAGERS,
+    "CREATE FUNCTION absent() RETURNS INT LANGUAGE JAVASCRIPT AS $$ return ); $$": MANAGERS,
     "DROP FUNCTION absent": MANAGERS,
+    "CREATE RESOURCE absent FROM 'absent.csv'": MANAGERS,
+    "DROP RESOURCE absent": MANAGERS,
     "CREATE SINK CONNECTOR absent WITH ('connector.class' = 'absent')": MANAGERS,
     "DROP CONNECTOR absent": MANAGERS,
     "TRUST TEAM 'acme' KEY 'absent'": MANAGERS,
@@ -176,6 +183,7 @@ def test_a_script_or_a_copy_is_no_way_around_a_role(server):
     with client_of(server, "read") as client:
         for request in [
             {"statements": ["CREATE TYPE applied AS INT;"]},
+            {"statements": ["CREATE RESOURCE applied FROM 'absent.csv';"]},
             {"statements": [], "allow": ["prune"]},
         ]:
             assert client.post("/apply", json=request).status_code == 403

@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from checks import an_hour_ago, eventually, eventually_holds, on_embedded_only
+from checks import an_hour_ago, eventually, eventually_holds, on_embedded_only, register
 from rig.server import EARLIEST, Server
 from service import cause, explain, hosts, outcome
 
@@ -160,6 +160,29 @@ def test_quiet_streams_release_a_joins_rows_to_the_next_query(server):
     server.ksql("RESUME unpaid;")
     check_counts(server, rows, "finals")
     assert rejected(server) == []
+
+
+def test_timers_fire_once_on_a_quiet_stream(server, rules_module):
+    def silences(name):
+        return f"""CREATE STREAM {name} AS SELECT shop,
+          SILENCE(1) OVER (PARTITION BY shop ORDER BY ROWTIME) AS last FROM sales;"""
+
+    start, query = an_hour_ago(), "SELECT ROWTIME, shop FROM silences;"
+    declare(server, "sales")
+    register(server, "silence", rules_module)
+    server.insert("sales", [{"id": n, "shop": n, "ms": start + 500 * n} for n in [1, 2]])
+    server.ksql(silences("waiting"), EARLIEST)
+    server.ksql(silences("silences"), EARLIEST | {"wasmill.idle.close.ms": "200"})
+    first = [[start + 1500, 1], [start + 2000, 2]]
+    eventually_holds(server, query, first)
+    assert server.pull("SELECT * FROM waiting;") == []
+
+    server.kill()
+    server.start()
+    server.insert("sales", [{"id": 1, "shop": 1, "ms": start + 600_000}])
+    eventually_holds(server, query, [*first, [start + 601_000, 1]])
+    assert rejected(server) == []
+    assert "only `wasmill test`" in outcome(server, "ADVANCE TIME BY 1 SECOND;")
 
 
 def test_stream_is_not_quiet_while_its_writer_is_behind(server):
