@@ -12,6 +12,19 @@ INSERT INTO beats (ROWTIME, terminal, ok) VALUES (400000, 'a', TRUE);
 ASSERT ROWS (SELECT terminal, silence(ok) OVER (PARTITION BY terminal ORDER BY ROWTIME) AS alert FROM beats EMIT CHANGES)
   VALUES ('b', 'silent after 0 failures'), ('a', 'silent after 2 failures');
 
+--@test: a timer's row has the key of a join
+RUN SCRIPT 'setup/words.sql';
+CREATE TABLE sizes (k STRING PRIMARY KEY, size INT) WITH (KAFKA_TOPIC = 'sizes', VALUE_FORMAT = 'JSON', PARTITIONS = 1);
+INSERT INTO sizes (ROWTIME, k, size) VALUES (0, 'a', 7);
+CREATE STREAM outer_join AS SELECT w.k AS k, size, obey(word) OVER (PARTITION BY w.k ORDER BY w.ROWTIME) AS said
+  FROM words w LEFT JOIN sizes s ON w.k = s.k;
+CREATE STREAM inner_join AS SELECT w.k AS k, obey(word) OVER (PARTITION BY s.k ORDER BY w.ROWTIME) AS said
+  FROM words w JOIN sizes s ON w.k = s.k;
+INSERT INTO words VALUES ('a', 'wake', 1), ('b', 'wake', 2);
+ADVANCE TIME TO 20;
+ASSERT ROWS (SELECT * FROM outer_join) VALUES ('a', 7, 'wake 1'), ('b', NULL, 'wake 1'), ('a', NULL, 'timer 1'), ('b', NULL, 'timer 1');
+ASSERT ROWS (SELECT * FROM inner_join) VALUES ('a', 'wake 1'), ('a', 'timer 1');
+
 --@test: a row gives any number of rows, and a NULL argument none
 RUN SCRIPT 'setup/obeyed.sql';
 INSERT INTO words VALUES ('a', 'twice', 1), ('a', NULL, 2), ('b', 'hi', 3), ('a', 'forget', 4), ('a', 'hi', 5);

@@ -55,6 +55,15 @@ impl Planner<'_> {
 
         let keys = only.partition.iter().cloned().zip(rows.node.columns(first));
         let mut restored = Vec::from_iter(keys.filter(|(key, _)| !key.is_constant()));
+        // A join's key has a column of its own, and one for each side.
+        for key in &rows.key {
+            let sure = key.same.iter().filter(|expr| !key.unsure.contains(expr));
+            let known = restored.iter().find(|(old, _)| sure.clone().any(|expr| expr == old));
+            if let Some((_, new)) = known.cloned() {
+                let equals = sure.chain([&key.value.expr]).filter(|expr| expr.ty == new.ty);
+                restored.extend(equals.map(|expr| (expr.clone(), new.clone())));
+            }
+        }
         // Or `a` would be replaced within `a + b`, which would then not be found.
         restored.sort_by_key(|(key, _)| key.as_column().is_some());
         let row_time = columns.visible.iter().find(|it| it.name == Pseudocolumn::Time.name());
