@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use wasmill_types::function::{Argument, Function, FunctionKind};
+use wasmill_types::function::{Argument, Function, FunctionKind, Language, Param};
 use wasmill_types::{ColumnView, SqlType, Value, column_of};
 
 use crate::{Error, Sandbox};
@@ -34,7 +34,29 @@ impl Sandbox {
 
     /// What is wrong with the syntax of a function, if it is in JavaScript and anything is.
     pub fn syntax_error(&self, function: &Function) -> Result<Option<SyntaxError>, Error> {
-        let Some(source) = function.javascript() else { return Ok(None) };
+        let Some((source, body)) =
+            function.javascript().zip(function.source_in(Language::JavaScript))
+        else {
+            return Ok(None);
+        };
+        let Some(error) = self.syntax_error_in(source)? else { return Ok(None) };
+        // The interpreter's message would be about the text that has been put around the body.
+        for Param { name, .. } in &function.overloads[0].params {
+            if self.syntax_error_in(format!("function ({name}) {{}}"))?.is_some() {
+                let message = format!("JavaScript does not allow a parameter to be named {name}");
+                return Ok(Some(SyntaxError { line: None, message }));
+            }
+        }
+        Ok(Some(match error.line > Some(body.split('\n').count()) {
+            true => SyntaxError {
+                line: Some(body.trim_end().split('\n').count()),
+                message: "SyntaxError: a bracket or an expression is still open".into(),
+            },
+            false => error,
+        }))
+    }
+
+    fn syntax_error_in(&self, source: String) -> Result<Option<SyntaxError>, Error> {
         let text = Argument { ty: Some(SqlType::String), constant: None };
         let call = self.interpreter("FAULT").resolve(&[text], &Default::default());
         let call = call.expect("it takes a STRING");

@@ -97,6 +97,17 @@ CREATE FUNCTION f(n INT) RETURNS INT LANGUAGE JAVASCRIPT AS $$
   return a +* n;
 $$;
 
+--@test: a bracket that is never closed
+--@expected.message: is still open in line 3 of the body
+CREATE FUNCTION f(n INT) RETURNS INT LANGUAGE JAVASCRIPT AS $$
+  if (n > 0) {
+    return n;
+$$;
+
+--@test: a parameter whose name is a keyword
+--@expected.message: a parameter to be named class
+CREATE FUNCTION f(n INT, class INT) RETURNS INT LANGUAGE JAVASCRIPT AS $$ return n; $$;
+
 --@test: a body cannot leave its function
 --@expected.message: closes nothing
 CREATE FUNCTION f(n INT) RETURNS INT LANGUAGE JAVASCRIPT AS $$ }, function () { return 1; $$;
