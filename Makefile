@@ -1,7 +1,7 @@
 # Each target first installs what it lacks, into ${XDG_CACHE_HOME:-~/.cache}/wasmill.
 
 SHELL := bash
-.PHONY: build demo test chaos bench screenshots lint dist
+.PHONY: build demo test crates chaos bench screenshots lint dist
 
 wasmill := target/release/wasmill
 cache := $(shell source scripts/paths.sh && echo "$$cache")
@@ -27,6 +27,12 @@ test: build
 	$(with_env) WASMILL_WORKERS=3 cargo test $(cargo_flags) --test sql --test model
 	$(with_env) "$(venv)/pytest" --numprocesses 2 --dist loadfile $(ARGS)
 
+# Builds and runs functions that use 20 popular crates. It takes minutes, so `test` leaves it out.
+crates: build
+	$(with_env) $(wasmill) build tests/crates
+	$(wasmill) test tests/crates/test.sql
+	$(wasmill) test tests/crates/test.sql --restart
+
 # For the options: make chaos ARGS=--help
 chaos: build
 	@scripts/install python kafka
@@ -38,7 +44,7 @@ bench: build
 	@$(if $(filter connectors,$(ARGS)),scripts/install postgres opensearch)
 	@$(if $(filter console,$(ARGS)),scripts/install chromium)
 	$(with_env) $(wasmill) build examples/sensors/rule --out examples/sensors/rule.wasm
-	PYTHONPATH=scripts "$(venv)/python" -m bench $(ARGS)
+	$(with_env) PYTHONPATH=scripts "$(venv)/python" -m bench $(ARGS)
 
 # The pictures of the console in docs/. The demo leaves the function that they show.
 screenshots: demo

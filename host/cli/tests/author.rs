@@ -110,6 +110,27 @@ fn members_of_a_workspace_share_the_sdk_and_use_other_crates() {
 }
 
 #[test]
+fn a_crate_that_cannot_work_is_named_once_with_the_remedy() {
+    let root = tempfile::tempdir().unwrap();
+    wasmill(root.path(), &["new", ".", "--package", "plant/rules"]).unwrap();
+    let code = "#[wasmill_sdk::scalar] fn f() -> bool { unsafe { wasi::sched_yield() }.is_ok() }";
+    fs::write(root.path().join("src/lib.rs"), code).unwrap();
+    for (dependency, cause) in [
+        ("wasi@0.11", "`wasi` imports `wasi_snapshot_preview1.sched_yield`"),
+        ("socket2@0.6", "`socket2` does not compile to WebAssembly"),
+    ] {
+        run(toolchain::cargo(), root.path(), &["add", dependency]).unwrap();
+        let printed = wasmill(root.path(), &["build"]).unwrap_err();
+        check(&printed, &[cause, "default-features = false"]);
+        assert_eq!(
+            printed.lines().filter(|line| line.starts_with("error")).count(),
+            1,
+            "{printed}"
+        );
+    }
+}
+
+#[test]
 fn the_example_in_c_builds_and_passes_its_test() {
     let example = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples/c-function");
     let dir = tempfile::tempdir().unwrap();

@@ -16,7 +16,7 @@ pub enum Error {
     Runtime(String),
     /// A module did not pass the checks.
     #[error("the module is refused: {0}")]
-    Module(#[from] BadModule),
+    Module(BadModule),
     /// A call names a module that this sandbox has not loaded.
     #[error("the module {0} is not loaded")]
     NotLoaded(Digest),
@@ -61,6 +61,13 @@ pub enum Error {
         /// What it did.
         cause: Misconduct,
     },
+}
+
+// With `#[from]` the cause would be a source as well, and a report would give it twice.
+impl From<BadModule> for Error {
+    fn from(cause: BadModule) -> Self {
+        Self::Module(cause)
+    }
 }
 
 /// What a function did to stop its query.

@@ -33,7 +33,8 @@ const ELEMENTS: Bound = bound(MAX_TABLE_ELEMENTS as u64 / 4, "table elements");
 const CONSTANT_BYTES: Bound = bound(64 << 10, "bytes of globals or elements");
 const CODE_BYTES: Bound = bound(8 << 20, "bytes of code");
 const FUNCTION_BYTES: Bound = bound(256 << 10, "bytes of code in one function");
-const LOOP_DEPTH: Bound = bound(32, "loops within each other");
+/// A parser that has been inlined into one function can have over 50, as that of `phonenumber` does.
+const LOOP_DEPTH: Bound = bound(128, "loops within each other");
 /// A unit is about 0.1 µs, so the worst module takes tens of seconds.
 pub(crate) const WORK: Bound = bound(300_000_000, "units of work for the compiler");
 /// This bounds the compiler's memory too.

@@ -108,9 +108,12 @@ pub fn compile(
             .split(' ')
             .next()?;
         let cause = errors.iter().skip_while(|line| line.trim() != "--- stderr").skip(1);
-        let cause = cause.map(|line| line.trim()).find(|line| !line.is_empty());
-        (name != package)
-            .then(|| (name.to_owned(), cause.unwrap_or("its build script failed").to_owned()))
+        let cause = cause.map(|line| line.trim()).skip_while(|line| line.is_empty());
+        let paragraph = Vec::from_iter(cause.take_while(|line| !line.is_empty())).join(" ");
+        let sentence = paragraph.split(". ").next().filter(|sentence| !sentence.is_empty());
+        (name != package).then(|| {
+            (name.to_owned(), format!("{:.300}", sentence.unwrap_or("its build script failed")))
+        })
     });
     if let Some((name, cause)) = failure.or(script) {
         let cause = cause.lines().next().unwrap_or_default().trim_end_matches('.');

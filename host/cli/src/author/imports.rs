@@ -113,6 +113,7 @@ impl Rewriter<'_> {
             "new0" | "new_0" => code.i32_const(0),
             "getTime" | "now" => code.call(self.date_now),
             "getTimezoneOffset" => code.f64_const(0.0.into()),
+            "__wbindgen_externref_statics_end" => code.i32_const(0),
             "__wbindgen_object_drop_ref" => code.nop(),
             _ => code.call(self.no_browser).unreachable(),
         }

@@ -9,6 +9,9 @@ use wasmill_types::row::Packed;
 use crate::forgeries::{call_of, check, forge, honest, words};
 use crate::{LIMITS, SANDBOX, arrays, resolve, texts};
 
+/// What an instance is given once, in case the first row that runs out of fuel was setting it up.
+const SET_UP_BUDGETS: u64 = 20;
+
 /// The call under a name of its own, so that no other test adds to its counts.
 fn renamed(mut call: Call, name: &str) -> Call {
     std::sync::Arc::make_mut(&mut call.function).name = name.into();
@@ -37,7 +40,7 @@ fn a_module_that_is_costly_to_compile_is_refused() {
             "bytes of code in one function",
         ),
         (format!("(func (local {}) {branches})", repeat("i32 ", 5_000)), "units of work"),
-        (format!("(func {} {})", repeat("loop ", 33), repeat("end ", 33)), "32 loops within"),
+        (format!("(func {} {})", repeat("loop ", 129), repeat("end ", 129)), "128 loops within"),
         (
             repeat(
                 &format!("(func (local {}) {})", repeat("i32 ", 5_000), repeat("br 0 ", 1_000)),
@@ -73,7 +76,7 @@ fn no_way_of_wasting_time_costs_more_than_a_few_budgets_for_each_row() {
         assert!(
             errors.iter().all(|error| error.cause.starts_with("F used up its fuel of 100000 "))
         );
-        let budgets = usage(&call).fuel / limits.fuel;
+        let budgets = usage(&call).fuel / limits.fuel - SET_UP_BUDGETS;
         assert!((ROWS..ROWS + 10).contains(&(budgets as usize)), "{waste}: {budgets}");
     }
 }
@@ -108,7 +111,10 @@ fn all_instances_of_a_function_are_counted_together() {
     }
     let Usage { calls, rows, time, fuel, failures } = usage(&call);
     assert_eq!([calls, rows, failures], [2, 6, 4]);
-    assert!(time > Duration::ZERO && (2..10).contains(&(fuel / LIMITS.fuel)), "{fuel}");
+    assert!(
+        time > Duration::ZERO && (2..10).contains(&(fuel / LIMITS.fuel - 2 * SET_UP_BUDGETS)),
+        "{fuel}"
+    );
 
     let other = renamed(resolve("COUNT", &[], &[]), "COUNTED");
     let steps = [Op::Add, Op::Add, Op::Keep].map(|op| Step { group: 0, op, emit: true });
