@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import cores, embedded, kafka_floor, limits, throughput
+from bench import cores, embedded, kafka_floor, limits, throughput, timers
 from bench.connectors import connectors
 from bench.console import console
 from bench.figure import report
@@ -52,6 +52,7 @@ def native(part: str, *arguments: Path) -> bool:
 
 PARTS: dict[str, Callable[[argparse.Namespace], bool]] = {
     "throughput": throughput.throughput,
+    "timers": lambda arguments: report(timers.timers(arguments)),
     "floor": lambda arguments: report(kafka_floor.floor(arguments)),
     "file": lambda arguments: report(embedded.file(arguments)),
     "latency": lambda arguments: report(latency(arguments)),

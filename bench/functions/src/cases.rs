@@ -18,6 +18,7 @@ use wasmill_types::row::Packed;
 use wasmill_types::{SqlType, Value, column_of};
 
 use crate::aggregates::average::Avg;
+use crate::inline;
 use crate::math::angle::degrees;
 use crate::math::geo::geo_distance;
 use crate::regex::extract::regexp_extract;
@@ -33,7 +34,7 @@ pub type Side = Box<dyn FnMut() -> Result<ArrayRef>>;
 pub struct Case {
     pub name: &'static str,
     pub target: Target,
-    /// Native, and sandboxed.
+    /// Native, and sandboxed. For a function in SQL: its body written out, and its call.
     pub sides: [Side; 2],
 }
 
@@ -44,12 +45,14 @@ pub enum Target {
     Above(f64),
     /// This many times as long.
     Times(f64),
+    /// This many nanoseconds in all.
+    Under(f64),
 }
 
 const CHEAP: Target = Target::Above(5.0);
 const COSTLY: Target = Target::Times(2.5);
 
-pub fn all(sandbox: &Sandbox) -> Result<[Case; 5]> {
+pub fn all(sandbox: &Sandbox) -> Result<[Case; 8]> {
     let random = &mut StdRng::seed_from_u64(1);
     Ok([
         arithmetic(sandbox, numbers(random, 3.0))?,
@@ -57,6 +60,9 @@ pub fn all(sandbox: &Sandbox) -> Result<[Case; 5]> {
         distance(sandbox, [90.0, 180.0, 90.0, 180.0].map(|most| numbers(random, most)))?,
         regex(sandbox, requests(random))?,
         string(sandbox, requests(random))?,
+        inline::sql(sandbox, numbers(random, 1000.0))?,
+        inline::javascript(sandbox, numbers(random, 1000.0))?,
+        inline::javascript_text(sandbox, requests(random))?,
     ])
 }
 

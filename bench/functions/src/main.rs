@@ -1,7 +1,8 @@
-//! Measures built-in functions in the sandbox beside the same source run natively, and the time
-//! that wasmill takes to start. Exits with 1 if a figure misses its target.
+//! Measures built-in functions in the sandbox beside the same source run natively, functions in SQL and
+//! JavaScript, and the time that wasmill takes to start. Exits with 1 if a figure misses its target.
 
 mod cases;
+mod inline;
 mod start_up;
 
 use std::hint::black_box;
@@ -85,6 +86,7 @@ fn run(options: &Options) -> Result<()> {
         let (result, most, show): (_, _, fn(f64) -> String) = match case.target {
             Target::Above(most) => (sandboxed - native, most, |ns| format!("{ns:+.1} ns")),
             Target::Times(most) => (sandboxed / native, most, |times| format!("{times:.2}×")),
+            Target::Under(most) => (sandboxed, most, |ns| format!("{ns:.0} ns")),
         };
         let [native, sandboxed] = [native, sandboxed].map(|ns| format!("{ns:.1} ns"));
         row(case.name, [native, sandboxed, show(result), show(most)], result <= most);
@@ -93,6 +95,7 @@ fn run(options: &Options) -> Result<()> {
     let took = start_up::measure(&options.wasmill)?;
     let [result, target] = [took, START_UP_TARGET].map(|time| format!("{} ms", time.as_millis()));
     row("start-up", [String::new(), String::new(), result, target], took < START_UP_TARGET);
+    println!("\nFor SQL, the first time is that of the function's body written out.");
 
     ensure!(misses.is_empty(), "targets were missed: {}", misses.join(", "));
     Ok(())
