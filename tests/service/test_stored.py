@@ -10,6 +10,7 @@ import json
 import os
 import shutil
 import tarfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -110,8 +111,7 @@ def incarnations(service, topics):
 
 
 def dump_topics(service, file):
-    topics = {}
-    for name, incarnation in incarnations(service, sorted(service.topics())).items():
+    def dump(name, incarnation):
         records = [
             [record.partition(), record.timestamp()[1], hexed(record.key()), hexed(record.value())]
             for record in service.broker.read(name)
@@ -120,7 +120,12 @@ def dump_topics(service, file):
         if "-repartition-" in name:
             records = channel_records(service, name)
         partitions = len(service.broker.end_offsets(name))
-        topics[name] = {"partitions": partitions, "incarnation": incarnation, "records": records}
+        return name, {"partitions": partitions, "incarnation": incarnation, "records": records}
+
+    known = incarnations(service, sorted(service.topics()))
+    # To read a topic is mostly to wait, and there are dozens.
+    with ThreadPoolExecutor(16) as pool:
+        topics = dict(pool.map(dump, known, known.values()))
     file.write_bytes(gzip.compress(json.dumps({"service": service.id, "topics": topics}).encode()))
 
 
