@@ -133,10 +133,11 @@ def test_a_cluster_shares_files_for_as_long_as_it_can_use_them(
     eventually_holds(first, RISKS, [[1, 0.5], [2, 0.5], [3, 0.25], [4, 0.5]])
 
     first.ksql("DROP STREAM risks; DROP FUNCTION ip_risk;")
-    eventually(lambda: (len(file_topics(service)), on_disk(first)), (1, digests(small)))
-    # A server that was away catches up, and a file that has gone can be uploaded anew.
+    eventually(lambda: len(file_topics(service)), 1)
+    # A server that was away catches up. Each has a copy of what is left only if it has needed one.
     second.start()
-    eventually(lambda: set(on_disk(second)) - set(digests(small)), set())
+    eventually(lambda: {*on_disk(first), *on_disk(second)} - set(digests(small)), set())
+    # A file that has gone can be uploaded anew.
     create(second, "spare", spare)
     assert in_kafka(service) == digests(small, spare)
 
