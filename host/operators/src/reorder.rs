@@ -12,7 +12,7 @@ use wasmill_types::{Batch, ColumnBuilder, Origin, RowMeta, SqlType};
 use crate::builder::Builder;
 use crate::key_by::split_last;
 use crate::time::clocks;
-use crate::{CLOSED_PER_ROUND, Collector, Context, Error, Operator, encode_rows};
+use crate::{CLOSED_PER_ROUND, Collector, Conditions, Context, Error, Operator, encode_rows};
 
 const LATE: &str = "the record is late: the GRACE PERIOD of its OVER has passed";
 
@@ -106,11 +106,12 @@ impl Operator for Reorder {
 
     fn watermark(&mut self, context: &mut Context, out: &mut Collector) -> Result<(), Error> {
         let (mut rows, watermark) = (std::mem::take(&mut self.rows), context.watermarks.overall);
-        if !context.round.conditions.ended {
+        let Conditions { ended, follows_unfinished, .. } = context.round.conditions;
+        let has_all_rows = ended && !follows_unfinished;
+        if !has_all_rows {
             context.watermarks = context.watermarks.minus(self.grace);
         }
-        let mut until =
-            if context.round.conditions.ended { i64::MAX } else { context.watermarks.overall };
+        let mut until = if has_all_rows { i64::MAX } else { context.watermarks.overall };
         let stored = self.take_due(until, context)?;
         if let Some(next) = self.waiting.next_time().filter(|&next| next <= until) {
             (until, context.outcome.unfinished) = (next - 1, true);

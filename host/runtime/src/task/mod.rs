@@ -69,6 +69,8 @@ pub struct Task {
     has_rejoined: bool,
     /// Whether it has been flushed since it last advanced.
     is_committing: bool,
+    /// Whether it is bounded, and has been flushed after the last of its input.
+    has_ended: bool,
     pub(crate) executor: Executor,
     /// While there is either of these, the operators do not run.
     unstored_rows: Option<UnstoredRows>,
@@ -135,6 +137,7 @@ impl Task {
             overlaps,
             has_rejoined: false,
             is_committing: false,
+            has_ended: false,
             executor,
             unstored_rows,
             reset,
@@ -262,6 +265,7 @@ impl Task {
     pub fn flush(&mut self) -> Result<Batch, Error> {
         self.sizer.flushing();
         self.is_committing = true;
+        self.has_ended |= self.job.bounded && self.is_finished();
         let mut output = Batch::default();
         for at in 0..if self.is_ready() { self.fragments.len() } else { 0 } {
             output = self.run(at, Step::default(), true)?;
@@ -383,7 +387,7 @@ impl Task {
             flush,
             is_committing: self.is_committing,
             follows_unfinished: false,
-            ended: false,
+            ended: self.has_ended,
             is_joined: has_rows && self.context.upstreams.is_joined(&self.job.id),
             commit_interval: self.job.settings.commit_interval().as_millis() as i64,
             batch_bytes: self.sizer.batch_bytes,
