@@ -33,6 +33,14 @@ ASSERT ROWS (SELECT * FROM counted) VALUES (21, 2, 2, 2);
 INSERT INTO words VALUES ('c');
 ASSERT ROWS (SELECT * FROM counted) VALUES (21, 3, 3, 3);
 
+--@test: a row's random bits do not depend on the rows before it, or on its instance
+RUN SCRIPT 'functions.sql';
+CREATE STREAM drawn AS SELECT word, draw(word) AS a, short_id(word) AS b, new_uuid(word) AS c FROM words;
+INSERT INTO words VALUES ('a'), ('b'), ('a');
+INSERT INTO words VALUES ('b'), ('a');
+ASSERT ROWS (SELECT COUNT(DISTINCT a), COUNT(DISTINCT b), COUNT(DISTINCT c) FROM drawn) VALUES (2, 2, 2);
+ASSERT ROWS (SELECT a = draw(word) FROM drawn WHERE word = 'b') VALUES (TRUE), (TRUE);
+
 --@test: chrono has a clock only in a volatile function
 RUN SCRIPT 'functions.sql';
 CREATE STREAM ages AS SELECT age(FROM_UNIXTIME(ROWTIME)) AS a, ABS(volatile_age(FROM_UNIXTIME(UNIX_TIMESTAMP()))) < 60000 AS b FROM words;

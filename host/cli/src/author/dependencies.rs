@@ -14,6 +14,8 @@ pub struct Dependencies(Vec<Dependency>);
 struct Dependency {
     depth: usize,
     name: String,
+    /// As in `v0.9.5`.
+    version: String,
     /// Its folder, unless it comes from a registry.
     folder: Option<String>,
     features: String,
@@ -39,6 +41,7 @@ impl Dependencies {
             Some(Dependency {
                 depth: depth.parse().ok()?,
                 name: package.split(' ').next()?.to_owned(),
+                version: package.split(' ').nth(1)?.to_owned(),
                 folder: folder.map(|(folder, _)| folder.to_owned()),
                 features: features.trim_end_matches(" (*)").to_owned(),
             })
@@ -54,10 +57,16 @@ impl Dependencies {
             text.ok()?.parse::<toml::Table>().ok()
         });
         let offered = manifest.as_ref().and_then(|manifest| manifest.get("features"));
-        let needs = |it: &Dependency| match &*it.name {
-            "getrandom" => Some("getrandom"),
-            "uuid" if it.features.split(',').any(|feature| feature == "rng") => Some("uuid"),
-            _ => None,
+        let needs = |it: &Dependency| {
+            let has = |feature| it.features.split(',').any(|other| other == feature);
+            match &*it.name {
+                "fastrand" if it.version.starts_with("v2.") && has("std") => Some("fastrand"),
+                "getrandom" => Some("getrandom"),
+                "rand" if it.version.starts_with("v0.9.") && has("thread_rng") => Some("rand-09"),
+                "rand" if it.version.starts_with("v0.10.") && has("thread_rng") => Some("rand-010"),
+                "uuid" if has("rng") => Some("uuid"),
+                _ => None,
+            }
         };
         let needed = self.0.iter().filter_map(needs);
         let features = needed.filter(|name| offered.is_some_and(|all| all.get(name).is_some()));

@@ -34,6 +34,8 @@ struct Bound {
 #[inline(always)]
 pub(super) fn enter_row(row: usize) {
     STATUS[0].store(row, Relaxed);
+    #[cfg(any(feature = "fastrand", feature = "rand-09", feature = "rand-010"))]
+    host::reseed_crates(row);
 }
 
 pub(super) fn current_row() -> usize {

@@ -34,6 +34,38 @@ fn with_batch<T>(read: impl FnOnce(&Batch) -> T) -> Option<T> {
     unsafe { BATCH.get().as_ref() }.map(read)
 }
 
+/// Seeds the generators that crates keep for each thread, so that a row's numbers follow from that row
+/// alone. They give no sign of being used, so this comes before every row.
+#[cfg(any(feature = "fastrand", feature = "rand-09", feature = "rand-010"))]
+pub(super) fn reseed_crates(row: usize) {
+    let Some(seed) = with_batch(|batch| batch.seed(row)) else { return };
+    // Each crate gets other bits than the rest, and than the row's own calls of `random`.
+    let draw_for = |name: &str| {
+        let mut generator = seed.clone();
+        generator.write(name.as_bytes());
+        GENERATOR.set(Some((row, generator)));
+    };
+    #[cfg(feature = "fastrand")]
+    {
+        draw_for("fastrand");
+        fastrand::seed(random());
+    }
+    // The first call of `rng` draws bits too, so it goes before `draw_for`.
+    #[cfg(feature = "rand-09")]
+    {
+        let mut generator = rand_09::rng();
+        draw_for("rand 0.9");
+        generator.reseed().expect("the SDK's backend never fails");
+    }
+    #[cfg(feature = "rand-010")]
+    {
+        let mut generator = rand_010::rng();
+        draw_for("rand 0.10");
+        generator.reseed().expect("the SDK's backend never fails");
+    }
+    GENERATOR.set(Some((row, seed)));
+}
+
 /// The host's time, if the function is volatile. It is the same for all the rows of a batch.
 pub fn now() -> Option<Timestamp> {
     with_batch(|batch| batch.now(Row::new(0))).filter(|now| now.0 != 0)
