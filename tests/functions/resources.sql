@@ -33,6 +33,21 @@ CREATE FUNCTION gross(item STRING) RETURNS BIGINT RETURN 2 * price(item, 'prices
 INSERT INTO orders VALUES ('saw');
 ASSERT ROWS (SELECT gross(item) FROM orders) VALUES (60);
 
+--@test: a resource that a function in SQL names cannot be dropped
+--@expected.message: PRICES is in use by function GROSS
+RUN SCRIPT 'setup/priced.sql';
+CREATE FUNCTION gross(item STRING) RETURNS BIGINT RETURN 2 * price(item, 'prices');
+DROP STREAM priced;
+DROP RESOURCE prices;
+
+--@test: nor can one that a broken function names
+--@expected.message: PRICES is in use by function GROSS
+RUN SCRIPT 'setup/priced.sql';
+CREATE FUNCTION gross(item STRING) RETURNS BIGINT RETURN 2 * price(item, 'prices');
+DROP STREAM priced;
+CREATE OR REPLACE FUNCTION price() RETURNS BIGINT RETURN 1;
+DROP RESOURCE prices;
+
 --@test: a file that does not parse refuses a new query
 --@expected.message: line 2 has no price
 RUN SCRIPT 'setup/priced.sql';

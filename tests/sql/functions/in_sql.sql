@@ -67,6 +67,20 @@ CREATE FUNCTION rate() RETURNS INT RETURN 2;
 CREATE FUNCTION fee(n INT) RETURNS INT RETURN n * rate();
 DROP FUNCTION rate;
 
+--@test: a function cannot be dropped for having broken its caller
+--@expected.message: RATE is in use by function FEE
+CREATE FUNCTION rate() RETURNS INT RETURN 2;
+CREATE FUNCTION fee(n INT) RETURNS INT RETURN n * rate();
+CREATE OR REPLACE FUNCTION rate(n INT) RETURNS INT RETURN n;
+DROP FUNCTION rate;
+
+--@test: a function and its caller change one after the other
+CREATE FUNCTION rate() RETURNS INT RETURN 2;
+CREATE FUNCTION fee(n INT) RETURNS INT RETURN n * rate();
+CREATE OR REPLACE FUNCTION rate(n INT) RETURNS INT RETURN n;
+CREATE OR REPLACE FUNCTION fee(n INT) RETURNS INT RETURN n * rate(n);
+ASSERT ROWS (SELECT fee(3)) VALUES (9);
+
 --@test: recursion
 --@expected.message: F would call itself
 CREATE FUNCTION f(n INT) RETURNS INT RETURN f(n - 1);

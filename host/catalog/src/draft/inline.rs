@@ -2,14 +2,17 @@
 
 use std::sync::Arc;
 
-use wasmill_plan::Properties;
-use wasmill_plan::expr::Binder;
+use wasmill_plan::expr::{Binder, Expr};
+use wasmill_plan::{Planner, Properties};
 use wasmill_sandbox::SyntaxError;
-use wasmill_sql::ast::{InlineFunction, Parameter, Property, Span, Text};
+use wasmill_sql::ast::{self, ExprKind, InlineFunction, Name, Parameter, Property, Span, Text};
+use wasmill_sql::parse_expression;
+use wasmill_types::Value;
 use wasmill_types::function::{Body, Function, FunctionKind, Language};
 
 use super::Drafter;
 use super::functions::limits_in;
+use crate::effect::{Change, Effect, record};
 use crate::error::Fault;
 
 impl Drafter<'_> {
@@ -65,17 +68,71 @@ impl Drafter<'_> {
 
     /// The functions in SQL that call one that passes `test`, each as `function NAME`.
     pub(super) fn callers_in_sql(&self, test: impl Fn(&Function) -> bool) -> Vec<String> {
-        let calls = |function: &&Arc<Function>| {
-            let Ok(call) = self.planner.binder().check_body(function) else { return false };
-            call.functions().into_iter().skip(1).any(|called| test(called))
+        self.users_in_sql(
+            |call| call.functions().into_iter().skip(1).any(|called| test(called)),
+            |name, _| self.state.catalog.function(name).is_ok_and(|called| test(called)),
+        )
+    }
+
+    /// The functions in SQL that use the catalog's resource of this name, each as `function NAME`.
+    pub(super) fn resource_users_in_sql(&self, name: &str) -> Vec<String> {
+        let resource = self.state.catalog.resources.get(name);
+        let names_it = |arg: &ast::Expr| match &arg.kind {
+            ExprKind::Literal(Value::String(text)) => text == name || text.to_uppercase() == name,
+            _ => false,
         };
-        let in_sql = self
-            .state
-            .catalog
-            .functions
-            .values()
-            .filter(|it| it.source_in(Language::Sql).is_some());
-        in_sql.filter(calls).map(|function| format!("function {}", function.name)).collect()
+        self.users_in_sql(
+            |call| call.calls().iter().flat_map(|it| &it.resources).any(|it| Some(it) == resource),
+            |_, args| args.iter().any(names_it),
+        )
+    }
+
+    /// The functions in SQL whose bound call passes `test`. One that is broken cannot be bound, so it
+    /// counts if the name and arguments of a call that is written in it pass `test_written`.
+    fn users_in_sql(
+        &self,
+        test: impl Fn(&Expr) -> bool,
+        test_written: impl Fn(&Name, &[ast::Expr]) -> bool,
+    ) -> Vec<String> {
+        let is_user = |function: &&Arc<Function>| {
+            let Some(source) = function.source_in(Language::Sql) else { return false };
+            if let Ok(call) = self.planner.binder().check_body(function) {
+                return test(&call);
+            }
+            let (Ok(body), mut found) = (parse_expression(source), false) else { return false };
+            body.walk(&mut |part| {
+                found |= matches!(&part.kind, ExprKind::Call { name, args, .. } if test_written(name, args));
+            });
+            found
+        };
+        let users = self.state.catalog.functions.values().filter(is_user);
+        users.map(|function| format!("function {}", function.name)).collect()
+    }
+
+    /// Adds to a change's message the functions in SQL that it breaks. It is not refused for them, since
+    /// a function and its callers could then never change their signatures one after the other.
+    pub(super) fn warn_of_broken(&self, change: &mut Change) {
+        let may_break = |effect: &Effect| match effect {
+            Effect::Function(name, Some(_)) => self.state.catalog.functions.contains_key(name),
+            Effect::Package(_, Some(_)) | Effect::Type(_, None) => true,
+            _ => false,
+        };
+        if !change.effects.iter().any(may_break) {
+            return;
+        }
+        let mut after = self.state.clone();
+        record(&mut after, &change.effects, self.command, self.sandbox);
+        let binder = Planner { catalog: &after.catalog, ..self.planner }.binder();
+        for function in after.catalog.functions.values() {
+            if function.source_in(Language::Sql).is_some()
+                && let Err(error) = binder.check_body(function)
+                && self.planner.binder().check_body(function).is_ok()
+            {
+                let name = &function.name;
+                change.message +=
+                    &format!(". Function {name} is broken until it is replaced: {error}");
+            }
+        }
     }
 }
 

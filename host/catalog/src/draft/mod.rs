@@ -34,7 +34,9 @@ pub(crate) fn draft(
         settings.set(name, value)?;
     }
     let planner = Planner { catalog: &state.catalog, settings: &settings };
-    let mut change = Drafter { sandbox, state, planner, command }.draft(statement)?;
+    let drafter = Drafter { sandbox, state, planner, command };
+    let mut change = drafter.draft(statement)?;
+    drafter.warn_of_broken(&mut change);
     for effect in &mut change.effects {
         if let (Effect::Start(query), Some(stored)) = (effect, &command.states) {
             let planned = PhysicalPlan::new(&query.job.plan).states;

@@ -43,7 +43,9 @@ impl Drafter<'_> {
         &Name { text: ref name, span }: &Name,
         if_exists: bool,
     ) -> Result<Change, Fault> {
-        let (resources, users) = (&self.state.catalog.resources, self.state.resource_users(name));
+        let (resources, mut users) =
+            (&self.state.catalog.resources, self.state.resource_users(name));
+        users.extend(self.resource_users_in_sql(name));
         let (outcome, effects) = match resources.contains_key(name) {
             false if if_exists => ("does not exist", Vec::new()),
             false => {

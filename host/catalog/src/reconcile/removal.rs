@@ -9,6 +9,7 @@ use wasmill_plan::{Planner, Source, SourceKind};
 use wasmill_runtime::processing_log::PROCESSING_LOG;
 use wasmill_sql::ast::StatementKind;
 use wasmill_sql::{identifier, parse};
+use wasmill_types::function::Language;
 
 use super::definitions::trust_in;
 use super::draft::{Draft, Dropped, What};
@@ -197,7 +198,8 @@ impl Rehearsal<'_> {
         let binder = Planner { catalog: &state.catalog, settings: &self.session.settings }.binder();
         let mut functions = Vec::from_iter(&state.catalog.functions);
         functions.sort_by_cached_key(|(_, function)| {
-            Reverse(binder.check_body(function).map_or(0, |call| call.functions().len()))
+            let if_unbound = function.source_in(Language::Sql).map_or(0, |_| usize::MAX);
+            Reverse(binder.check_body(function).map_or(if_unbound, |call| call.functions().len()))
         });
         for (name, function) in functions {
             let is_packaged =
