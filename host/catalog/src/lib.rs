@@ -29,7 +29,7 @@ pub use definition::Definition;
 pub use effect::Effect;
 pub use error::{Error, Fault};
 pub use executor::{Done, StatementExecutor};
-pub use files::{Files, MODULE_OWNER};
+pub use files::{FileLease, Files, MODULE_OWNER};
 pub use journal::{JournalTopic, new_owner};
 pub use library::Library;
 pub use provision::{Provisioner, differs};

@@ -1,8 +1,9 @@
 //! Opens the log and the data folder, and gives each part of the engine what it works with.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use wasmill_catalog::{
     ConnectorRules, Error, Files, JournalTopic, Library, Provisioner, Replica, State,
     StatementExecutor, conversion,
@@ -25,6 +26,8 @@ use crate::{Engine, data_folder};
 
 /// How often a server looks for modules and resources that nothing can use any more.
 const FILE_SWEEP: Duration = Duration::from_secs(5);
+/// How often it says so while that fails.
+const SWEEP_WARNING: Duration = Duration::from_secs(600);
 
 impl Engine {
     /// Opens the log and the data folder, resumes what was running, and on Kafka joins the cluster.
@@ -57,9 +60,13 @@ impl Engine {
     /// Has unused files deleted from now on, or just once if the engine has no threads.
     fn sweep_files(&self) {
         let replica = Arc::downgrade(&self.executor.replica);
+        let warned_at = Mutex::new(None::<Instant>);
         let sweep = move || {
-            if let Err(error) = replica.upgrade()?.sweep_files() {
-                tracing::debug!("unused modules and resources stay for now: {error}");
+            if let Err(error) = replica.upgrade()?.sweep_files()
+                && warned_at.lock().is_none_or(|at| at.elapsed() >= SWEEP_WARNING)
+            {
+                tracing::warn!("unused modules and resources cannot be deleted for now: {error}");
+                *warned_at.lock() = Some(Instant::now());
             }
             Some(FILE_SWEEP)
         };
@@ -130,6 +137,7 @@ impl Engine {
             executor: executor(&config, replica.clone(), provisioner),
             clients: ClientQueries {
                 context: context.clone(),
+                files: replica.files.clone(),
                 remote: Arc::new(Remote::new(peers.clone(), &config.cluster.tls)),
                 is_self_contained: !topics.is_on_kafka && config.registry.is_none(),
             },

@@ -20,7 +20,8 @@ pub(crate) const MAX_REQUEST_BYTES: usize = 16 << 20;
 /// How long such a body may take to arrive.
 const BODY_WAIT: Duration = Duration::from_secs(60);
 
-/// Only so many bodies of more than so many bytes are in memory at once. The next one waits.
+/// Only so many bodies of more than so many bytes are in memory at once. The next one waits. A module
+/// or a resource counts once for each [`MAX_REQUEST_BYTES`] that it may have.
 pub(crate) const MAX_LARGE_BODIES: usize = 32;
 const LARGE_BYTES: usize = 64 << 10;
 
@@ -44,6 +45,7 @@ impl<const MAX: usize> FromRequest<Server> for BufferedBody<MAX> {
 
 impl<const MAX: usize> BufferedBody<MAX> {
     async fn read(body: &mut Body, server: &Server) -> Result<Self, Failure> {
+        const { assert!(MAX <= MAX_LARGE_BODIES * MAX_REQUEST_BYTES) };
         let mut buffered = Self { bytes: Vec::new(), permit: None };
         loop {
             let promised = buffered.bytes.len() as u64 + body.size_hint().lower();
@@ -51,7 +53,9 @@ impl<const MAX: usize> BufferedBody<MAX> {
                 let limit = MAX >> 20;
                 return Err(Failure::too_large(format!("this endpoint takes up to {limit} MiB")));
             } else if promised > LARGE_BYTES as u64 && buffered.permit.is_none() {
-                buffered.permit = server.large_bodies.clone().acquire_owned().await.ok();
+                let most = body.size_hint().exact().map_or(MAX, |_| promised as usize);
+                let count = most.div_ceil(MAX_REQUEST_BYTES) as u32;
+                buffered.permit = server.large_bodies.clone().acquire_many_owned(count).await.ok();
             }
             let Some(frame) = body.frame().await else { return Ok(buffered) };
             let frame = frame.map_err(|error| Failure::bad_request(error.to_string()))?;

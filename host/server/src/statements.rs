@@ -1,4 +1,4 @@
-//! `/ksql`, which runs any statements but queries, and `/modules`, which takes what they name.
+//! `/ksql`, which runs any statements but queries.
 
 use axum::Extension;
 use axum::extract::State;

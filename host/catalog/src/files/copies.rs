@@ -59,6 +59,35 @@ impl Copies {
         Ok(folders.try_for_each(|folder| fs::File::open(folder)?.sync_all())?)
     }
 
+    /// Makes sure that the data folder has `file` as this copy, and says whether other servers can
+    /// have the copy too.
+    pub(super) fn restore(&self, name: &str, file: &[u8]) -> Result<bool, Error> {
+        if self.topics.is_on_kafka && !self.is_in_topic(name, file)? {
+            return Ok(false);
+        }
+        if !fs::read(self.folder.join(name)).is_ok_and(|local| local == file) {
+            self.write_locally(name, file)?;
+        }
+        Ok(true)
+    }
+
+    /// Whether a copy's topic holds exactly `file`.
+    fn is_in_topic(&self, name: &str, file: &[u8]) -> Result<bool, Error> {
+        let (partition, log) = (self.partition(name), &self.topics.log);
+        let partitions = std::slice::from_ref(&partition);
+        if !log.topics()?.iter().any(|topic| topic.name == *partition.topic) {
+            return Ok(false);
+        }
+        let (offsets, mut rest) =
+            (log.starts(partitions)?[0]..log.high_watermarks(partitions)?[0], Some(file));
+        log.read_range(&partition, offsets, |records| {
+            for record in records.iter() {
+                rest = rest.and_then(|rest| rest.strip_prefix(record.value.unwrap_or_default()));
+            }
+        })?;
+        Ok(rest.is_some_and(<[u8]>::is_empty))
+    }
+
     /// The bytes of a copy, which must have this digest.
     pub(super) fn read(&self, name: &str, digest: &Digest) -> Result<Vec<u8>, Error> {
         let (path, is_sound) = (self.folder.join(name), |file: &[u8]| Digest::of(file) == *digest);
@@ -78,8 +107,7 @@ impl Copies {
         if !is_sound(&file) {
             let (topic, problem) =
                 (partition.topic.to_string(), format!("no longer holds {digest}"));
-            let remedy =
-                "Register another version of the file, and upgrade the queries that use it".into();
+            let remedy = "Upload the file again".into();
             return Err(wasmill_log::Error::Altered { topic, problem, remedy }.into());
         }
         self.write_locally(name, &file)?;

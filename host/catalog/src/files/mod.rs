@@ -11,6 +11,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
+use wasmill_plan::Plan;
 use wasmill_runtime::{Topics, now};
 use wasmill_state::{Database, Family, Owner};
 use wasmill_types::Damaged;
@@ -36,6 +37,9 @@ pub(crate) struct Upload {
     bytes: usize,
     /// Whether that copy is an earlier upload's, so that this counts only if the file is still there.
     is_repeat: bool,
+    /// The damaged copy whose place this one takes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    replaces: Option<String>,
     /// When, in milliseconds since 1970.
     time: i64,
 }
@@ -61,7 +65,26 @@ struct Index {
     in_journal: HashSet<Digest>,
     /// The copies that are no longer needed, and may still exist.
     disposed: BTreeSet<String>,
+    /// How many leases there are on each copy, by its file's digest and its name.
+    leased: BTreeMap<(Digest, String), usize>,
     has_swept: bool,
+}
+
+/// Keeps this server's copies of some files readable until it is dropped, even if the catalog lets go of
+/// them. Push and pull queries need that, as the journal knows nothing of them.
+pub struct FileLease {
+    files: Arc<Files>,
+    copies: Vec<(Digest, String)>,
+}
+
+impl Drop for FileLease {
+    fn drop(&mut self) {
+        let leased = &mut self.files.index.lock().leased;
+        for copy in self.copies.drain(..) {
+            leased.entry(copy).and_modify(|leases| *leases -= 1);
+        }
+        leased.retain(|_, leases| *leases > 0);
+    }
 }
 
 /// The files, as of the place in the journal that this server has come to.
@@ -78,13 +101,30 @@ impl Files {
         Self { index: Mutex::default(), copies, database }
     }
 
-    /// The bytes of the file that has this digest, if the catalog holds one.
+    /// The bytes of the file that has this digest, if the catalog holds one or it is leased.
     pub fn read(&self, digest: &Digest) -> Result<Option<Vec<u8>>, Error> {
-        let upload = self.index.lock().held.get(digest).map(|held| held.upload.clone());
-        match upload {
-            Some(Upload { copy, .. }) => self.copies.read(&copy, digest).map(Some),
+        let index = self.index.lock();
+        let leased = || index.leased.keys().find(|(it, _)| it == digest).map(|(_, copy)| copy);
+        let copy = index.held.get(digest).map(|held| &held.upload.copy).or_else(leased).cloned();
+        drop(index);
+        match copy {
+            Some(copy) => self.copies.read(&copy, digest).map(Some),
             None => Ok(self.database.get(Family::State, &MODULE_OWNER.key(&[&digest.0]))?),
         }
+    }
+
+    /// A lease on the modules and resources that some plans use, if they use any.
+    pub fn lease<'a>(self: &Arc<Self>, plans: impl Iterator<Item = &'a Plan>) -> Option<FileLease> {
+        let mut copies = Vec::new();
+        for call in plans.flat_map(|plan| plan.root.calls()) {
+            let Index { held, leased, .. } = &mut *self.index.lock();
+            for digest in call.resources.iter().map(|it| it.digest).chain([call.function.module]) {
+                let Some(Held { upload, .. }) = held.get(&digest) else { continue };
+                *leased.entry((digest, upload.copy.clone())).or_default() += 1;
+                copies.push((digest, upload.copy.clone()));
+            }
+        }
+        (!copies.is_empty()).then(|| FileLease { files: self.clone(), copies })
     }
 
     pub(crate) fn has(&self, digest: &Digest) -> bool {
@@ -97,18 +137,21 @@ impl Files {
         self.index.lock().held.get(digest).map(|held| held.upload.bytes)
     }
 
-    /// Stores a file unless it is there, and gives the entry for the journal, if it needs one.
+    /// Stores a file unless a sound copy is there, and gives the entry for the journal, if it needs one.
     pub(crate) fn store(&self, digest: Digest, file: &[u8]) -> Result<Option<Upload>, Error> {
         let index = self.index.lock();
         if index.in_journal.contains(&digest) {
             return Ok(None);
-        } else if let Some(Held { upload, .. }) = index.held.get(&digest) {
-            let time = now().max(upload.time + 1);
-            return Ok(Some(Upload { is_repeat: true, time, ..upload.clone() }));
         }
+        let earlier = index.held.get(&digest).map(|held| held.upload.clone());
         drop(index);
-        let (copy, digest) = (self.copies.write(file)?, digest.to_string());
-        Ok(Some(Upload { digest, copy, bytes: file.len(), is_repeat: false, time: now() }))
+        let time = || earlier.as_ref().map_or(now(), |earlier| now().max(earlier.time + 1));
+        let (copy, is_repeat, replaces) = match earlier.as_ref().map(|it| it.copy.clone()) {
+            Some(copy) if self.copies.restore(&copy, file)? => (copy, true, None),
+            damaged => (self.copies.write(file)?, false, damaged),
+        };
+        let (digest, bytes) = (digest.to_string(), file.len());
+        Ok(Some(Upload { digest, copy, bytes, is_repeat, replaces, time: time() }))
     }
 
     /// Takes in a module that the journal itself has.
@@ -128,6 +171,9 @@ impl Files {
         let Index { held, disposed, .. } = &mut *self.index.lock();
         let digest = upload.digest.parse().map_err(|_| Damaged)?;
         match held.get_mut(&digest) {
+            Some(known) if upload.replaces.as_ref() == Some(&known.upload.copy) => {
+                disposed.insert(std::mem::replace(&mut known.upload, upload.clone()).copy);
+            }
             Some(known) => {
                 known.upload.time = upload.time;
                 // Two servers were given the same new file at once.
@@ -170,11 +216,12 @@ impl Files {
     /// The journal must have been read to its end once.
     pub(crate) fn delete_disposed(&self) -> Result<(), Error> {
         let index = self.index.lock();
-        if index.has_swept && index.disposed.is_empty() {
+        let mut held = BTreeSet::from_iter(index.leased.keys().map(|(_, copy)| copy.clone()));
+        let disposed = &index.disposed - &held;
+        if index.has_swept && disposed.is_empty() {
             return Ok(());
         }
-        let disposed = index.disposed.clone();
-        let held = BTreeSet::from_iter(index.held.values().map(|held| held.upload.copy.clone()));
+        held.extend(index.held.values().map(|held| held.upload.copy.clone()));
         drop(index);
         self.copies.delete(|copy, written| {
             disposed.contains(copy) || !held.contains(copy) && now() > written + KEPT_BEFORE_USE

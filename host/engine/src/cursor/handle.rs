@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use wasmill_catalog::FileLease;
 use wasmill_runtime::Signal;
 use wasmill_types::{Batch, Field};
 
@@ -26,6 +27,8 @@ pub struct Cursor {
     pub(super) allowed: u64,
     /// Absent unless its turns can run [inline](super::inline).
     pub(super) effort: Option<Effort>,
+    /// An instance that starts again reads its module and resources again.
+    pub(super) _lease: Option<FileLease>,
 }
 
 impl Cursor {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use wasmill_catalog::{Fault, Session, new_owner};
+use wasmill_catalog::{Fault, Files, Session, new_owner};
 use wasmill_cluster::Remote;
 use wasmill_plan::{Access, Planner, SourceKind, Start, Transient};
 use wasmill_runtime::{Job, Signal, TaskContext, start_offsets};
@@ -20,6 +20,7 @@ use crate::trial::Trial;
 /// Opens the cursors of clients' queries.
 pub(crate) struct ClientQueries {
     pub(crate) context: Arc<TaskContext>,
+    pub(crate) files: Arc<Files>,
     /// Fetches the rows of tables that other servers keep.
     pub(crate) remote: Arc<Remote>,
     /// Whether topics and schemas are all in this process, so that reading waits for no other machine.
@@ -74,6 +75,7 @@ impl ClientQueries {
             signal: Arc::default(),
             allowed: u64::MAX,
             effort: None,
+            _lease: None,
         })
     }
 
@@ -88,6 +90,7 @@ impl ClientQueries {
         let (context, Transient { plan, summary, fields, access, limit }) =
             (&self.context, transient);
 
+        let _lease = self.files.lease([&plan].into_iter().chain(&summary));
         let (owner, signal) = (new_owner(), Arc::<Signal>::default());
         let id = format!("transient_{}_{}", plan.inputs[0].source.name, owner.0 >> 1);
         let follows = matches!(access, Access::Follow) && !session.bounded;
@@ -151,6 +154,6 @@ impl ClientQueries {
             rows = Box::new(Summary::new(rows, context, job)?);
         }
         let allowed = limit.unwrap_or(u64::MAX);
-        Ok(Cursor { id, fields, follows, deletions, rows, signal, allowed, effort })
+        Ok(Cursor { id, fields, follows, deletions, rows, signal, allowed, effort, _lease })
     }
 }

@@ -88,6 +88,7 @@ pub(crate) fn print(
         signal,
         allowed: limit.unwrap_or(u64::MAX),
         effort: None,
+        _lease: None,
     })
 }
 
