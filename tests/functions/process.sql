@@ -139,3 +139,14 @@ SELECT obey(word) OVER (ORDER BY ROWTIME ROWS 2 PRECEDING) FROM words;
 --@expected.message: only one process function
 RUN SCRIPT 'setup/words.sql';
 SELECT obey(word) OVER (ORDER BY ROWTIME), obey(k) OVER (ORDER BY ROWTIME) FROM words;
+
+--@test: a timer's row has NULL for other calls with OVER, and no time for a sink's TIMESTAMP column
+CREATE FUNCTION obey LANGUAGE WASM FROM 'stateful.wasm';
+CREATE STREAM words (word STRING, ms BIGINT) WITH (KAFKA_TOPIC = 'words', VALUE_FORMAT = 'JSON', TIMESTAMP = 'ms', PARTITIONS = 1);
+CREATE STREAM counted AS SELECT obey(word) OVER (ORDER BY ROWTIME) AS said, COUNT(*) OVER (ORDER BY ROWTIME) AS n FROM words;
+CREATE STREAM timed WITH (TIMESTAMP = 'ms') AS SELECT obey(word) OVER (ORDER BY ROWTIME) AS said, ms FROM words;
+INSERT INTO words VALUES ('wake', 1000);
+ADVANCE TIME BY 1 SECOND;
+ASSERT ROWS (SELECT * FROM counted) VALUES ('wake 1', 1), ('timer 1', NULL);
+ASSERT ROWS (SELECT said FROM timed) VALUES ('wake 1');
+ASSERT ROWS (SELECT COUNT(*) FROM ksql_processing_log) VALUES (1);

@@ -29,3 +29,10 @@ CREATE STREAM alerts AS SELECT k, ALERT_ONCE(CASE word WHEN 'bad' THEN TRUE WHEN
 INSERT INTO words VALUES ('a', 'bad', 0), ('a', 'good', 1000), ('a', 'bad', 2000), ('a', NULL, 3000), ('a', 'bad', 5000),
   ('a', 'good', 6000), ('a', 'good', 7000);
 ASSERT ROWS (SELECT ROWTIME, alert FROM alerts) VALUES (4000, 'FIRING'), (6000, 'RESOLVED');
+
+--@test: ALERT_ONCE takes a comparison with NULL for a recovery, unless a FILTER leaves the row out
+RUN SCRIPT 'setup/words.sql';
+CREATE FUNCTION alert_once LANGUAGE WASM FROM 'rules.wasm';
+INSERT INTO words VALUES ('a', 'bad', 0), ('a', NULL, 1000);
+ASSERT ROWS (SELECT ALERT_ONCE(word = 'bad') OVER (ORDER BY ROWTIME) FROM words) VALUES ('FIRING'), ('RESOLVED');
+ASSERT ROWS (SELECT ALERT_ONCE(word = 'bad') FILTER (WHERE word IS NOT NULL) OVER (ORDER BY ROWTIME) FROM words) VALUES ('FIRING');
