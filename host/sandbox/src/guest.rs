@@ -101,6 +101,8 @@ pub(crate) struct Guest {
     charge: Charge,
     /// How many of its bytes took long to set up, so that it is not evicted for them.
     set_up_bytes: usize,
+    /// Whether it has started, so that the fuel which it burns counts as its rows'.
+    is_bound: bool,
     /// Whether its memory grew during the rows of the last request.
     pub has_grown: bool,
     /// The most fuel that the rows of one request have used.
@@ -133,7 +135,7 @@ impl Guest {
             guest.transfer(&bind, ())
         });
         match bound {
-            Ok(0) => Ok(guest),
+            Ok(0) => Ok(Self { is_bound: true, ..guest }),
             Ok(refusal) => Err(Misconduct::Start(excerpt(guest.bytes(refusal)?))),
             Err(Failure::Trap(Trap { cause, .. })) => {
                 Err(Misconduct::Start(format!("it {cause}{}", cause.remedy())))
@@ -161,6 +163,7 @@ impl Guest {
             uncounted_bytes: UNTOUCHED_BYTES + code.data_bytes,
             charge,
             set_up_bytes: 0,
+            is_bound: false,
             has_grown: false,
             most_fuel: 0,
             status: 0,
@@ -232,7 +235,9 @@ impl Guest {
         let own_bytes = self.memory.data_size(&self.store).saturating_sub(self.uncounted_bytes);
         self.charge.set(FRESH_BYTES + own_bytes);
         let left = self.store.get_fuel()?;
-        self.store.data().account.burn(fuel.saturating_sub(left));
+        if self.is_bound {
+            self.store.data().account.burn(fuel.saturating_sub(left));
+        }
         Ok((results?, left))
     }
 

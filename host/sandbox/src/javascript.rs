@@ -74,3 +74,29 @@ impl Sandbox {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use wasmill_types::function::Body;
+
+    use super::*;
+
+    #[test]
+    fn each_body_has_its_own_counts_without_the_interpreters_start() {
+        let sandbox = Sandbox::new(None).unwrap();
+        let run = |source: &str, rows| {
+            let body = Body { language: Language::JavaScript, source: source.into() };
+            let mut function = Function::inline("F".into(), Vec::new(), SqlType::Int, body);
+            sandbox.interpret(&mut function);
+            let function = Arc::new(function);
+            let call = function.resolve(&[], &Default::default()).unwrap();
+            sandbox.scalar(&call).unwrap().call(&[], rows, &mut Vec::new()).unwrap();
+            function
+        };
+        let (old, new) = (run("return 1", 1), run("return 2", 2));
+        let usage = sandbox.usage(&new);
+        let rows = Vec::from_iter(usage.iter().map(|(version, used)| (*version, used.rows)));
+        assert_eq!(rows, [(new.version(), 2), (old.version(), 1)]);
+        assert!(usage.iter().all(|(_, used)| (1..100_000).contains(&used.fuel)), "{usage:?}");
+    }
+}

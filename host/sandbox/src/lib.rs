@@ -191,21 +191,23 @@ impl Sandbox {
         self.shared.modules.retain(functions.values().map(|function| function.module));
     }
 
-    /// What a function has cost so far, and then what those of its name in other modules have,
-    /// since a query keeps the module that it started with.
+    /// What a function has cost so far, and then what the other versions of its name have, since a
+    /// query keeps the version that it started with. Each comes with its [digest](Function::version).
     pub fn usage(&self, function: &Function) -> Vec<(Digest, Usage)> {
-        let mut usage = vec![(function.module, self.account(function).usage())];
-        for ((name, module), account) in self.shared.accounts.lock().iter() {
-            if *name == function.name && *module != function.module {
-                usage.push((*module, account.usage()));
+        let own = function.version();
+        let mut usage = vec![(own, self.account(function).usage())];
+        for ((name, version), account) in self.shared.accounts.lock().iter() {
+            if *name == function.name && *version != own {
+                usage.push((*version, account.usage()));
             }
         }
         usage
     }
 
-    fn account(&self, Function { name, module, .. }: &Function) -> Arc<Account> {
+    fn account(&self, function: &Function) -> Arc<Account> {
+        let (name, version) = (&function.name, function.version());
         let mut accounts = self.shared.accounts.lock();
-        accounts.entry((name.clone(), *module)).or_insert_with(|| Account::new(name).into()).clone()
+        accounts.entry((name.clone(), version)).or_insert_with(|| Account::new(name).into()).clone()
     }
 
     /// Whether an earlier query has left an instance for this call, having found it quick.

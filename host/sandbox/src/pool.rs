@@ -96,10 +96,10 @@ mod tests {
             let places =
                 Argument { ty: Some(SqlType::Int), constant: Some(Value::Int(places as i32)) };
             let call = function.resolve(&[number, places], &BTreeMap::new()).unwrap();
-            let fuel = || sandbox.usage(function)[0].1.fuel;
-            let (before, is_pooled) = (fuel(), sandbox.has_pooled(&call));
-            drop(sandbox.scalar(&call).unwrap());
-            assert_eq!(fuel() == before, is_pooled);
+            let is_pooled = sandbox.has_pooled(&call);
+            let _instance = sandbox.scalar(&call).unwrap();
+            assert!(!sandbox.has_pooled(&call));
+            assert_eq!(sandbox.usage(function)[0].1.fuel, 0);
             !is_pooled
         };
         assert_eq!([0, 0, 1, 0].map(|n| starts_anew(round, n)), [true, false, true, false]);

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use crate::log::Log;
 
-/// What a function of one module has done, in all queries, since its sandbox was made.
+/// What one version of a function has done, in all queries, since its sandbox was made.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Usage {
     /// The batches that it was given.
@@ -16,7 +16,7 @@ pub struct Usage {
     pub rows: u64,
     /// The time of those calls, copies and retries included.
     pub time: Duration,
-    /// The fuel that its instances burned.
+    /// The fuel that its calls burned. What an instance needs to start is left out.
     pub fuel: u64,
     /// The rows on which it failed, and the times that it stopped a query.
     pub failures: u64,

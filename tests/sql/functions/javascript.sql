@@ -111,3 +111,10 @@ CREATE FUNCTION f(n INT, class INT) RETURNS INT LANGUAGE JAVASCRIPT AS $$ return
 --@test: a body cannot leave its function
 --@expected.message: closes nothing
 CREATE FUNCTION f(n INT) RETURNS INT LANGUAGE JAVASCRIPT AS $$ }, function () { return 1; $$;
+
+--@test: an error of any class can be given a name and a message
+CREATE FUNCTION renamed() RETURNS STRING LANGUAGE JAVASCRIPT AS $$
+  const errors = [new Error(), new TypeError(), new RangeError(), new AggregateError([])];
+  return errors.map((error) => Object.assign(error, { name: 'a', message: 'b' })) + ' ' + new TypeError('c');
+$$;
+ASSERT ROWS (SELECT renamed()) VALUES ('a: b,a: b,a: b,a: b TypeError: c');

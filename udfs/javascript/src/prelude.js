@@ -9,7 +9,9 @@
   delete globalThis.queueMicrotask;
 
   // An object could not be assigned a property that its frozen prototype has, as in `error.name = "x"`.
-  for (const prototype of [Object.prototype, Error.prototype]) {
+  const errors = Object.getOwnPropertyNames(globalThis).filter((name) => name.endsWith("Error"));
+  const overridable = ["Object", ...errors].map((name) => globalThis[name].prototype);
+  for (const prototype of overridable) {
     for (const name of Object.getOwnPropertyNames(prototype)) {
       const { value, writable } = Object.getOwnPropertyDescriptor(prototype, name);
       if (!writable) continue;
@@ -41,7 +43,7 @@
     Iterator.concat?.(),
     Iterator.zip?.([]),
     Object.prototype.toString,
-    ...[Object.prototype, Error.prototype].flatMap((prototype) =>
+    ...overridable.flatMap((prototype) =>
       Object.getOwnPropertyNames(prototype).map((name) => prototype[name]),
     ),
   ]);
