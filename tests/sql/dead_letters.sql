@@ -46,3 +46,50 @@ CREATE TABLE listed WITH (KAFKA_TOPIC = 'letters') AS SELECT * FROM items;
 RUN SCRIPT 'setup/letters.sql';
 CREATE TABLE listed AS SELECT * FROM items;
 DROP STREAM letters DELETE TOPIC;
+
+--@test: letters are replayed once, through their own query alone, after the schema has been mended
+CREATE STREAM raw (line STRING) WITH (KAFKA_TOPIC = 's', VALUE_FORMAT = 'KAFKA');
+CREATE STREAM s (id INT, n INT) WITH (KAFKA_TOPIC = 's', VALUE_FORMAT = 'JSON');
+SET 'wasmill.dead.letter.topic' = 'letters';
+CREATE STREAM o AS SELECT id, n FROM s;
+CREATE STREAM other AS SELECT id, n FROM s;
+CREATE TABLE total AS SELECT 1 AS k, SUM(n) AS n FROM s GROUP BY 1;
+INSERT INTO raw VALUES ('{"id":1,"n":9000000000}'), ('{"id":2,"n":2}'), ('{');
+ALTER QUERY o REPLAY DEAD LETTERS;
+ASSERT ROWS (SELECT * FROM o) VALUES (2, 2);
+CREATE OR REPLACE STREAM s (id INT, n BIGINT) WITH (KAFKA_TOPIC = 's', VALUE_FORMAT = 'JSON');
+CREATE OR REPLACE STREAM o AS SELECT id, n FROM s;
+CREATE OR REPLACE STREAM other AS SELECT id, n FROM s;
+CREATE OR REPLACE TABLE total AS SELECT 1 AS k, SUM(n) AS n FROM s GROUP BY 1;
+ALTER QUERY o REPLAY DEAD LETTERS;
+ALTER QUERY o REPLAY DEAD LETTERS;
+ALTER QUERY o RESET STATE;
+ALTER QUERY o REPLAY DEAD LETTERS;
+ASSERT ROWS (SELECT * FROM o) VALUES (2, 2), (1, 9000000000);
+ASSERT ROWS (SELECT * FROM other) VALUES (2, 2);
+ALTER QUERY total REPLAY DEAD LETTERS;
+ASSERT ROWS (SELECT n FROM total) VALUES (9000000002);
+
+--@test: after a mended function, a replay counts no row twice, and a rebuild leaves nothing to replay
+RUN SCRIPT 'setup/shop.sql';
+CREATE FUNCTION share(n INT) RETURNS INT RETURN 10 / n;
+SET 'wasmill.dead.letter.topic' = 'letters';
+CREATE STREAM o AS SELECT id, item FROM orders WHERE share(quantity) > 1;
+CREATE TABLE t AS SELECT item, COUNT(*) AS n, SUM(share(quantity)) AS total FROM orders GROUP BY item;
+INSERT INTO orders VALUES (1, 'axe', 0), (2, 'axe', 5);
+CREATE OR REPLACE FUNCTION share(n INT) RETURNS INT RETURN 10 / GREATEST(n, 1);
+ALTER QUERY o UPGRADE FUNCTIONS;
+ALTER QUERY t UPGRADE FUNCTIONS;
+ALTER QUERY o REPLAY DEAD LETTERS;
+ALTER QUERY t REPLAY DEAD LETTERS;
+ASSERT ROWS (SELECT id FROM o) VALUES (2), (1);
+ASSERT ROWS (SELECT n, total FROM t) VALUES (2, 2);
+ALTER QUERY t RESET STATE;
+ALTER QUERY t REPLAY DEAD LETTERS;
+ASSERT ROWS (SELECT n, total FROM t) VALUES (2, 12);
+
+--@test: a query that writes no letters has none to replay
+--@expected.message: writes no dead letters
+RUN SCRIPT 'setup/shop.sql';
+CREATE STREAM o AS SELECT * FROM orders;
+ALTER QUERY o REPLAY DEAD LETTERS;

@@ -70,7 +70,7 @@ CREATE OR REPLACE TABLE t AS SELECT item, amount, amount * 2 AS twice FROM sales
 ASSERT ROWS (SELECT item, twice FROM t) VALUES ('jam', 18), ('oil', 18), ('tea', 10);
 
 --@test: a ranking's order cannot be replaced
---@expected.message: as must OVER
+--@expected.message: its ranking has changed
 RUN SCRIPT 'setup/sales.sql';
 CREATE TABLE t AS SELECT item, amount FROM sales QUALIFY ROW_NUMBER() OVER (PARTITION BY item ORDER BY amount DESC) = 1;
 CREATE OR REPLACE TABLE t AS SELECT item, amount FROM sales QUALIFY ROW_NUMBER() OVER (PARTITION BY item ORDER BY amount) = 1;

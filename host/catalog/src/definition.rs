@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use wasmill_plan::{PhysicalPlan, Plan, Source, StateLayout};
-use wasmill_runtime::{Job, Topics};
+use wasmill_plan::{Declared, PhysicalPlan, Plan, Source, StateLayout};
+use wasmill_runtime::{InputOffset, Job, Topics};
+use wasmill_sql::ast::Span;
 use wasmill_state::Identity;
 use wasmill_types::SqlType;
 
@@ -25,13 +26,62 @@ pub struct Definition {
     pub makes: Option<String>,
     /// The named types as they were when its statement ran.
     pub types: BTreeMap<String, SqlType>,
+    /// What is being built from history to take its place.
+    pub rebuild: Option<Arc<Rebuild>>,
     pub(crate) lineage: Lineage,
+}
+
+/// A query's next definition, whose state is being built from history.
+#[derive(Clone)]
+pub struct Rebuild {
+    /// That definition. It has one task.
+    pub successor: Definition,
+    /// Its stream or table, if its statement declares that anew.
+    pub(crate) declared: Option<(Declared, Span)>,
+}
+
+impl Rebuild {
+    /// Deletes what the log has of one that will not take its query's place.
+    pub(crate) fn retire(&self, topics: &Topics) {
+        let (generation, id) = (self.successor.job.generation, self.successor.id());
+        let retired = wasmill_state::retire(&*topics.log, &generation.identities(topics, id));
+        if let Err(error) =
+            retired.map_err(Into::into).and_then(|()| generation.delete_topics(topics, id))
+        {
+            tracing::warn!("the changelog of the rebuild of query {id} is left behind: {error}");
+        }
+    }
 }
 
 impl Definition {
     /// The query's id.
     pub fn id(&self) -> &str {
         &self.job.id
+    }
+
+    /// The stream or table that it was created with, or else its id.
+    pub fn name(&self) -> &str {
+        self.makes.as_deref().unwrap_or(self.id())
+    }
+
+    /// Whether one of its inputs is on this topic.
+    pub fn reads_topic(&self, topic: &str) -> bool {
+        self.job.plan.inputs.iter().any(|input| input.source.topic == topic)
+    }
+
+    /// It, and the definition that is being built to take its place.
+    pub(crate) fn and_successor(&self) -> impl Iterator<Item = &Self> {
+        [self].into_iter().chain(self.rebuild.iter().map(|rebuild| &rebuild.successor))
+    }
+
+    /// Whether it is an `INSERT INTO` the stream of this name.
+    pub(crate) fn is_insert_into(&self, target: &str) -> bool {
+        self.makes.is_none() && self.sink.as_ref().is_some_and(|sink| sink.name == target)
+    }
+
+    /// Whether a rebuild has any step left to take.
+    pub fn is_being_rebuilt(&self) -> bool {
+        self.rebuild.is_some() || self.lineage.lacks_tasks
     }
 
     /// Each task's job and identity.
@@ -41,6 +91,7 @@ impl Definition {
 
     /// Deletes what the log has of it. A failure only leaves that behind until the next start.
     pub(crate) fn retire(&self, topics: &Topics) {
+        self.rebuild.iter().for_each(|rebuild| rebuild.retire(topics));
         for generation in self.job.generations() {
             let tasks = generation.identities(topics, self.id());
             let retired = topics.retire(&tasks, &topics.group(self.id()));
@@ -60,6 +111,10 @@ pub(crate) struct Lineage {
     pub(crate) upgraded_from: Vec<Pins>,
     /// Whether it has its present ones from a rollback.
     pub(crate) is_rolled_back: bool,
+    /// Where it first started in each topic, if a rebuild has since given its job later starts.
+    pub(crate) first_starts: Option<Vec<(String, InputOffset)>>,
+    /// Whether a rebuild has left it with one task, and has yet to give it back the others.
+    pub(crate) lacks_tasks: bool,
 }
 
 /// Whether tasks that run either plan have the same keys, and the same rows cross between them.

@@ -11,7 +11,7 @@ use wasmill_sql::ast::{Control, Span};
 use wasmill_types::SqlType;
 use wasmill_types::function::{Digest, Function, Resource};
 
-use crate::definition::Definition;
+use crate::definition::{Definition, Rebuild};
 use crate::journal::Command;
 use crate::state::{Installed, State};
 
@@ -27,6 +27,10 @@ pub enum Effect {
     DeleteSubject(String),
     /// Starts a query, in place of any that has its id.
     Start(Definition),
+    /// Starts to rebuild the query that has its id.
+    Rebuild(Box<Rebuild>),
+    /// Gives up a rebuild.
+    CancelRebuild(Arc<Rebuild>),
     /// Pauses, resumes or terminates a query.
     Control(Arc<Definition>, Control),
     /// Starts a built-in connector.
@@ -46,12 +50,38 @@ pub enum Effect {
 }
 
 impl Effect {
+    /// The query that it starts, or starts to build.
+    pub(crate) fn query(&self) -> Option<&Definition> {
+        match self {
+            Self::Start(query) => Some(query),
+            Self::Rebuild(rebuild) => Some(&rebuild.successor),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn query_mut(&mut self) -> Option<&mut Definition> {
+        match self {
+            Self::Start(query) => Some(query),
+            Self::Rebuild(rebuild) => Some(&mut rebuild.successor),
+            _ => None,
+        }
+    }
+
+    /// The stream or table that it declares, now or when its rebuild ends, and its place for errors.
+    pub(crate) fn declared(&self) -> Option<(&Declared, Span)> {
+        match self {
+            Self::Declare(declared, span) => Some((declared, *span)),
+            Self::Rebuild(rebuild) => rebuild.declared.as_ref().map(|(it, span)| (it, *span)),
+            _ => None,
+        }
+    }
+
     /// The stored files that it needs, each with the name of its function or resource.
     pub(crate) fn files(&self, sandbox: &Sandbox) -> Vec<(&str, Digest)> {
         let (functions, resources) = match self {
             Self::Function(_, function) => (Vec::from_iter(function), Vec::new()),
             Self::Resource(_, resource) => (Vec::new(), Vec::from_iter(resource)),
-            Self::Start(Definition { job, .. }) => {
+            _ if let Some(Definition { job, .. }) = self.query() => {
                 let resources = job.plan.root.calls().into_iter().flat_map(|call| &call.resources);
                 (job.plan.root.functions(), resources.collect())
             }
@@ -65,10 +95,7 @@ impl Effect {
 
 /// The query that these effects start, if they start one.
 pub(crate) fn started(effects: &[Effect]) -> Option<&Definition> {
-    effects.iter().find_map(|effect| match effect {
-        Effect::Start(definition) => Some(definition),
-        _ => None,
-    })
+    effects.iter().find_map(Effect::query)
 }
 
 /// What a statement does, and how to tell of it.
@@ -98,7 +125,8 @@ pub(crate) fn record(state: &mut State, effects: &[Effect], command: &Command, s
         match effect {
             Effect::Declare(declared, _) => {
                 let source = &declared.source;
-                state.statements.insert(source.name.clone(), command.sql.as_str().into());
+                let statement = started(effects).map_or(&command.sql, |query| &query.statement);
+                state.statements.insert(source.name.clone(), statement.as_str().into());
                 state.catalog.sources.insert(source.name.clone(), Arc::new(source.clone()));
             }
             Effect::Undeclare(name) => {
@@ -109,6 +137,10 @@ pub(crate) fn record(state: &mut State, effects: &[Effect], command: &Command, s
             Effect::Start(definition) => {
                 state.queries.insert(definition.job.id.clone(), Arc::new(definition.clone()));
             }
+            Effect::Rebuild(rebuild) => {
+                set_rebuild(state, rebuild.successor.id(), Some(Rebuild::clone(rebuild).into()))
+            }
+            Effect::CancelRebuild(rebuild) => set_rebuild(state, rebuild.successor.id(), None),
             Effect::Control(query, Control::Terminate) => _ = state.queries.remove(query.id()),
             Effect::Control(..) => {}
             Effect::Connect(definition) => {
@@ -134,6 +166,12 @@ pub(crate) fn record(state: &mut State, effects: &[Effect], command: &Command, s
         }
     }
     state.catalog.link_plain_names();
+}
+
+fn set_rebuild(state: &mut State, id: &str, rebuild: Option<Arc<Rebuild>>) {
+    if let Some(query) = state.queries.get_mut(id) {
+        Arc::make_mut(query).rebuild = rebuild;
+    }
 }
 
 fn set<T>(map: &mut BTreeMap<String, T>, name: &str, value: Option<T>) {

@@ -39,6 +39,19 @@ pub enum Error {
         /// What is wrong with it.
         trouble: String,
     },
+    /// A rebuild needs records that have been deleted.
+    #[error(
+        "query {id} needs records that topic '{topic}' no longer has: it is whole only from {since}Z on. \
+         REBUILD = 'PARTIAL' builds its state from what is left"
+    )]
+    HistoryGone {
+        /// The query's id.
+        id: String,
+        /// The topic that has lost the latest.
+        topic: String,
+        /// The earliest time that remains.
+        since: String,
+    },
     /// A statement in the journal cannot be run again.
     #[error("stored statement {sequence} cannot be restored: {cause}")]
     Journal {
@@ -64,7 +77,10 @@ impl Error {
         match self {
             Self::Runtime(error) => error.is_refusal(),
             Self::Connect(error) => matches!(error, ConnectError::Refused(_)),
-            other => matches!(other, Self::Sql(_) | Self::Refused(_) | Self::File { .. }),
+            other => matches!(
+                other,
+                Self::Sql(_) | Self::Refused(_) | Self::File { .. } | Self::HistoryGone { .. }
+            ),
         }
     }
 

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use wasmill_plan::Settings;
-use wasmill_runtime::poll_timeout;
+use wasmill_runtime::{Replay, poll_timeout};
 use wasmill_sql::ast::{Control, CreateFunction, FunctionCode, Statement, StatementKind};
 use wasmill_types::function::{FileKind, Language};
 
@@ -17,7 +17,7 @@ use crate::definition::{Definition, is_distributed_alike};
 use crate::draft::draft;
 use crate::effect::{Change, Effect, started};
 use crate::error::{Error, Fault};
-use crate::journal::Command;
+use crate::journal::{Command, RebuildStep};
 use crate::library::Library;
 use crate::provision::Provisioner;
 use crate::replica::Replica;
@@ -26,6 +26,9 @@ use crate::state::State;
 
 /// How long a change of tasks waits for the one before it to finish.
 const HANDOVER_WAIT: Duration = Duration::from_secs(15);
+
+/// How long the statement that starts a rebuild waits for it, so that a small one is over by its answer.
+const REBUILD_WAIT: Duration = Duration::from_secs(3);
 
 /// The outcome of a statement that changes the catalog.
 #[derive(Clone, Debug)]
@@ -77,6 +80,7 @@ impl StatementExecutor {
     ) -> Result<Option<Definition>, Fault> {
         let mut command = Command::new(text, session.settings.values());
         command.schemas = self.provisioner.look_up_schemas(state, session, statement)?;
+        command.rebuild = statement.rebuild();
         let change = draft(&self.provisioner.sandbox, state, &command, statement)?;
         Ok(started(&change.effects).cloned())
     }
@@ -84,7 +88,32 @@ impl StatementExecutor {
     /// Executes a statement. When this returns, the other live servers have applied it too.
     pub fn change(&self, session: &Session, statement: &Statement) -> Result<Done, Fault> {
         let command = self.command(&self.replica.state(), session, statement)?;
-        self.enact(session, statement, command, None)
+        let may_rebuild = command.rebuild.is_some() && self.library.is_server;
+        let mut done = self.enact(session, statement, command, None)?;
+        if let Some(id) = done.query.as_ref().filter(|_| may_rebuild) {
+            done.message += &match self.await_rebuild(id, REBUILD_WAIT) {
+                Ok(true) => String::new(),
+                Ok(false) => {
+                    ". The old one runs until then, and SHOW QUERIES shows the progress".into()
+                }
+                Err(trouble) => format!(", but {trouble}"),
+            };
+        }
+        Ok(done)
+    }
+
+    /// Waits until a query has no rebuild under way, and says whether that was within `timeout`.
+    pub(crate) fn await_rebuild(&self, id: &str, timeout: Duration) -> Result<bool, Error> {
+        let began = Instant::now();
+        while self.replica.state().queries.get(id).is_some_and(|query| query.is_being_rebuilt()) {
+            if let Some(trouble) = self.replica.deployer.rebuild_trouble(id) {
+                return Err(Error::Query { id: id.to_owned(), trouble });
+            } else if began.elapsed() > timeout {
+                return Ok(false);
+            }
+            std::thread::sleep(poll_timeout(began));
+        }
+        Ok(true)
     }
 
     /// The command for a statement, with the file or the release that it names.
@@ -95,7 +124,7 @@ impl StatementExecutor {
         statement: &Statement,
     ) -> Result<Command, Fault> {
         let mut command = Command::new(&statement.text, session.settings.values());
-        command.user = session.user.clone();
+        (command.user, command.rebuild) = (session.user.clone(), statement.kind.rebuild());
         let mut file = None;
         if let Some((kind, from)) = statement.kind.file() {
             file = Some((kind, self.library.obtain(session, kind, from)?));
@@ -142,17 +171,7 @@ impl StatementExecutor {
             }
             command.sequence = state.sequence;
             command.schemas = self.provisioner.look_up_schemas(&state, session, &statement.kind)?;
-            if let StatementKind::Control { action: Control::Skip, query: Some(name) } =
-                &statement.kind
-            {
-                command.skips = self.replica.deployer.obstacles(state.query(name)?.id());
-            }
-            let mut note = String::new();
-            (command.split, command.states) = (None, None);
-            if let StatementKind::SetTasks { query, tasks } = &statement.kind {
-                (command.split, note) =
-                    self.provisioner.resplit(&state.query(query)?.job, *tasks)?;
-            }
+            let note = self.resolve(&state, &statement.kind, &mut command)?;
             let Change { mut effects, command: name, message } =
                 draft(&self.provisioner.sandbox, &state, &command, &statement.kind)?;
             let mut done =
@@ -167,6 +186,14 @@ impl StatementExecutor {
             }
             done.query = started(&effects).map(|query| query.id().to_owned());
             started(&effects).map(|query| self.await_handover(&state, query)).transpose()?;
+            if let [Effect::Rebuild(rebuild)] = &effects[..]
+                && let id = rebuild.successor.id()
+                && self.replica.deployer.cannot_start(id)
+            {
+                let why =
+                    "cannot start, and so cannot run while it is rebuilt. SHOW QUERIES says why";
+                return Err(Error::Refused(format!("query {id} {why}")).into());
+            }
             self.provisioner.prepare(&state, &mut effects, &mut command, &mut done.message)?;
 
             if self.replica.compete(&command)? {
@@ -179,24 +206,81 @@ impl StatementExecutor {
         }
     }
 
-    /// A query's keys can move again only once its tasks have taken over from the last ones.
+    /// Adds to a command what only the running queries and the log can tell, and gives any sentence to add
+    /// to its answer.
+    fn resolve(
+        &self,
+        state: &State,
+        statement: &StatementKind,
+        command: &mut Command,
+    ) -> Result<String, Fault> {
+        let (deployer, mut note) = (&self.replica.deployer, String::new());
+        (command.split, command.states) = (None, None);
+        match statement {
+            StatementKind::Control { action: Control::Skip, query: Some(name) } => {
+                command.skips = deployer.obstacles(state.query(name)?.id());
+            }
+            StatementKind::SetTasks { query, tasks } => {
+                (command.split, note) =
+                    self.provisioner.resplit(&state.query(query)?.job, *tasks)?;
+            }
+            StatementKind::ResetQuery(name) | StatementKind::AlterQuery { query: name, .. } => {
+                let id = state.query(name)?.id();
+                command.rebuild.take_if(|_| deployer.cannot_start(id));
+            }
+            StatementKind::ReplayDeadLetters(name) => {
+                command.replay = self.provisioner.find_letters(&state.query(name)?.job)?;
+            }
+            StatementKind::ContinueRebuild(name) => {
+                let query = state.query(name)?;
+                let (job, step) = (&query.job, deployer.rebuild_step(query.id()));
+                command.rebuild_step = step;
+                match (step, &query.rebuild) {
+                    (Some(RebuildStep::JoinTasks), _) => {
+                        command.split = self.provisioner.resplit(job, 1)?.0
+                    }
+                    (Some(RebuildStep::SplitTasks), _) => {
+                        command.split = self.provisioner.resplit(job, job.settings.tasks())?.0;
+                    }
+                    (Some(RebuildStep::Swap), Some(rebuild)) => {
+                        // A state that was built from history has what the dead letters are about.
+                        let lookbacks = rebuild.successor.job.plan.lookbacks();
+                        let replay = match lookbacks.contains(&Some(0)) {
+                            true => job.replay.clone(),
+                            false => self.provisioner.find_letters(job)?,
+                        };
+                        command.replay = replay.map(Replay::finished);
+                    }
+                    _ => {}
+                }
+            }
+            _ => {}
+        }
+        Ok(note)
+    }
+
+    /// A query's keys can move again only once its tasks have taken over from the last ones, and have
+    /// replayed their dead letters.
     fn await_handover(&self, state: &State, new: &Definition) -> Result<(), Error> {
-        let Some(old) = state.queries.get(new.id()).filter(|old| old.job.predecessor.is_some())
-        else {
-            return Ok(());
+        let Some(old) = state.queries.get(new.id()) else { return Ok(()) };
+        let is_moved = old.job.owner != new.job.owner;
+        let is_alike = || match old.job.is_rebuilt {
+            true => old.job.plan.revision == new.job.plan.revision,
+            false => is_distributed_alike(&old.job.plan, &new.job.plan),
         };
-        if old.job.owner == new.job.owner && is_distributed_alike(&old.job.plan, &new.job.plan) {
+        if !is_moved && (old.job.predecessor.is_none() || is_alike()) {
             return Ok(());
         }
         let began = Instant::now();
-        while !self.replica.deployer.end_handover(&old.job)? {
+        while !self.replica.deployer.end_handover(&old.job)?
+            || is_moved && !self.provisioner.upstreams.have_replayed(&old.job)
+        {
             if began.elapsed() > HANDOVER_WAIT {
                 return Err(Error::Query {
                     id: old.id().to_owned(),
-                    trouble:
-                        "has yet to finish its last change of tasks, for which all of them must \
-                              be running. SHOW QUERIES says what they are doing"
-                            .into(),
+                    trouble: "has yet to finish its last change of tasks, rebuild or replay, for which all \
+                              its tasks must be running. SHOW QUERIES says what they are doing"
+                        .into(),
                 });
             }
             std::thread::sleep(poll_timeout(began));
@@ -213,6 +297,7 @@ impl StatementExecutor {
                 Effect::Disconnect(connector) if !connector.is_source() => {
                     connector.retire(&self.provisioner.topics)
                 }
+                Effect::CancelRebuild(rebuild) => rebuild.retire(&self.provisioner.topics),
                 Effect::Control(query, Control::Terminate) => {
                     query.retire(&self.provisioner.topics)
                 }

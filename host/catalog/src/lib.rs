@@ -25,12 +25,12 @@ mod versions;
 
 pub use connectors::{ConnectorRules, exists_already, not_built_in};
 pub use conversion::conversion;
-pub use definition::Definition;
+pub use definition::{Definition, Rebuild};
 pub use effect::Effect;
 pub use error::{Error, Fault};
 pub use executor::{Done, StatementExecutor};
 pub use files::{Files, MODULE_OWNER};
-pub use journal::{JournalTopic, new_owner};
+pub use journal::{JournalTopic, RebuildStep, new_owner};
 pub use library::Library;
 pub use provision::{Provisioner, differs};
 pub use replica::{Deployer, HistoryEntry, Outcome, Replica};

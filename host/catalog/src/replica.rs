@@ -14,7 +14,7 @@ use crate::Error;
 use crate::draft::draft;
 use crate::effect::{Change, Effect, record, started};
 use crate::files::Files;
-use crate::journal::{Command, Entry, Journal, JournalTopic};
+use crate::journal::{Command, Entry, Journal, JournalTopic, RebuildStep};
 use crate::state::State;
 
 /// How long a command that has been appended may take to be read back.
@@ -34,6 +34,15 @@ pub trait Deployer: Send + Sync {
 
     /// Deletes the generation before `job`'s if no task needs it any more, and says whether it is gone.
     fn end_handover(&self, job: &Job) -> Result<bool, Error>;
+
+    /// Whether the query with this id has a task that cannot start, and so could not stop for a rebuild.
+    fn cannot_start(&self, query: &str) -> bool;
+
+    /// The step of that query's rebuild that is due, if this is the server to take it.
+    fn rebuild_step(&self, query: &str) -> Option<RebuildStep>;
+
+    /// Why that query's rebuild will not go on by itself, if it will not.
+    fn rebuild_trouble(&self, query: &str) -> Option<String>;
 
     /// Waits for a while until the other servers have applied `count` commands.
     fn await_peers(&self, count: u64);

@@ -66,7 +66,10 @@ impl State {
     /// The queries that read a stream or table.
     pub fn readers<'a>(&'a self, source: &'a str) -> impl Iterator<Item = &'a Arc<Definition>> {
         let reads = move |query: &&Arc<Definition>| {
-            query.job.plan.inputs.iter().any(|i| i.source.name == source)
+            query
+                .and_successor()
+                .flat_map(|it| &it.job.plan.inputs)
+                .any(|i| i.source.name == source)
         };
         self.queries.values().filter(reads)
     }
@@ -81,7 +84,7 @@ impl State {
     /// The ids of the queries that call a function that passes `test`.
     pub fn callers(&self, test: impl Fn(&Function) -> bool) -> Vec<String> {
         let calls = |query: &&Arc<Definition>| {
-            query.job.plan.root.functions().into_iter().any(|function| test(function))
+            query.and_successor().flat_map(|it| it.job.plan.root.functions()).any(|it| test(it))
         };
         self.queries.values().filter(calls).map(|query| query.id().to_owned()).collect()
     }

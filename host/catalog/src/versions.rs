@@ -6,6 +6,7 @@ use std::fmt;
 use wasmill_plan::Plan;
 use wasmill_types::function::{Digest, Functions, Package, Resources};
 
+use crate::definition::Definition;
 use crate::state::State;
 
 /// For how many of a query's last upgrades the files are kept that a rollback would need.
@@ -92,8 +93,8 @@ impl State {
 
     /// The ids of the queries that use any version of a resource.
     pub fn resource_users(&self, name: &str) -> Vec<String> {
-        let users =
-            self.queries.values().filter(|it| Pins::of(&it.job.plan).resources.contains_key(name));
+        let uses = |query: &Definition| Pins::of(&query.job.plan).resources.contains_key(name);
+        let users = self.queries.values().filter(|query| query.and_successor().any(uses));
         users.map(|query| query.id().to_owned()).collect()
     }
 
@@ -102,7 +103,7 @@ impl State {
         let (functions, resources) =
             (self.catalog.functions.clone(), self.catalog.resources.clone());
         let mut files = BTreeSet::from_iter(Pins { functions, resources }.digests());
-        for query in self.queries.values() {
+        for query in self.queries.values().flat_map(|query| query.and_successor()) {
             let earlier = query.lineage.upgraded_from.iter().rev().take(KEPT_UPGRADES);
             files.extend(earlier.chain([&Pins::of(&query.job.plan)]).flat_map(Pins::digests));
         }

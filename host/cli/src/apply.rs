@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use serde_json::json;
 use wasmill_engine::reconcile::{Action, Consent, Plan};
-use wasmill_sql::ast::{Statement, StatementKind};
 
-use crate::client::{Client, JSON, Refusal, ServerOptions, Session, placed};
+use crate::client::{JSON, ServerOptions};
+use crate::declarations::{changes, declarations, explain};
 use crate::output::printable;
 use crate::script::Script;
 
@@ -25,16 +25,14 @@ pub struct Apply {
     /// Only check the script and show the changes.
     #[arg(long)]
     dry_run: bool,
-    /// Allow changes that discard a query's state, and delete the topic that it has filled.
+    /// Allow changes that lose state: a rebuild whose history is partly gone, or a new start that deletes
+    /// the topic that a query has filled.
     #[arg(long)]
     discard_state: bool,
     /// Drop all that the script does not declare. Topics stay.
     #[arg(long)]
     prune: bool,
 }
-
-/// A statement as a server takes it, and the name of the file that it is from.
-type Declaration = (Statement, Option<String>);
 
 impl Apply {
     pub fn run(self) -> Result<()> {
@@ -72,41 +70,6 @@ impl Apply {
     }
 }
 
-/// The statements of a script and of those that it runs, with their variables and files replaced.
-fn declarations(mut script: Script, client: &Client) -> Result<Vec<Declaration>> {
-    let (mut session, mut declarations) = (Session::default(), Vec::new());
-    while let Some(written) = script.next_unparsed() {
-        let mut statement = session.parse(&written, &script)?;
-        session.note(&statement, &script)?;
-        match &statement.kind {
-            StatementKind::RunScript(file) => script.enter(&script.folder().join(&file.text))?,
-            StatementKind::Define { .. } => {}
-            _ => {
-                if let Some(text) = client.upload_file(&statement, &script)? {
-                    statement.text = text;
-                }
-                declarations.push((statement, script.name().map(str::to_owned)));
-            }
-        }
-    }
-    Ok(declarations)
-}
-
-/// A failure at its place in the script, with how far the server had come.
-fn explain(error: anyhow::Error, declarations: &[Declaration]) -> anyhow::Error {
-    let Some(&Refusal { statement_index, steps_taken, .. }) = error.downcast_ref() else {
-        return error;
-    };
-    let error = match statement_index.and_then(|at| declarations.get(at)) {
-        Some((statement, file)) => placed(error, statement, file.as_deref()),
-        None => error,
-    };
-    match steps_taken {
-        0 => error,
-        _ => error.context(format!("stopped after {}", changes(steps_taken))),
-    }
-}
-
 fn lines(plan: &Plan) -> impl Iterator<Item = String> {
     let steps = plan.steps.iter().flat_map(|step| {
         let verb = match step.action {
@@ -128,8 +91,4 @@ fn flag(consent: Consent) -> &'static str {
         Consent::DiscardState => "--discard-state",
         Consent::Prune => "--prune",
     }
-}
-
-fn changes(count: usize) -> String {
-    format!("{count} change{}", if count == 1 { "" } else { "s" })
 }

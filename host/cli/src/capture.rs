@@ -67,6 +67,7 @@ impl<R: Read> Read for StdoutTee<R> {
     }
 }
 
-fn time(text: &str) -> Result<i64> {
+/// Milliseconds since 1970, or a timestamp as SQL writes it.
+pub fn time(text: &str) -> Result<i64> {
     Ok(text.parse().or_else(|_| parse_timestamp(text))?)
 }

@@ -3,8 +3,10 @@
 mod allocator;
 mod apply;
 mod author;
+mod backtest;
 mod capture;
 mod client;
+mod declarations;
 mod defaults;
 mod hub_option;
 mod input;
@@ -40,6 +42,7 @@ enum Command {
     AddLogin(login::AddLogin),
     Shell(shell::Shell),
     Apply(apply::Apply),
+    Backtest(backtest::Backtest),
     Test(test::Test),
     Replay(replay::Replay),
     Capture(capture::Capture),
@@ -93,6 +96,7 @@ fn run(command: Command) -> i32 {
         Command::AddLogin(command) => command.run(),
         Command::Shell(command) => command.run(),
         Command::Apply(command) => command.run(),
+        Command::Backtest(command) => command.run(),
         Command::Test(command) => command.run(),
         Command::Replay(command) => command.run(),
         Command::Capture(command) => command.run(),

@@ -92,7 +92,9 @@ impl Output {
                 printer.row(|at, out| write_api_value(&columns[at], &fields[at].ty, row, out))?;
             }
         }
-        printer.finish()
+        printer.finish()?;
+        cursor.warning().inspect(|warning| warn(warning));
+        Ok(())
     }
 
     /// Starts a result that has columns of these names.
@@ -102,6 +104,10 @@ impl Output {
         let layout = Layout::new(names.iter().map(|name| printable(name).into()).collect(), width);
         Printer { output: self, names, layout, rows: Vec::new(), json: Vec::new() }
     }
+}
+
+pub fn warn(warning: &str) {
+    eprintln!("warning: {}", printable(warning));
 }
 
 /// Prints one result, whose cells come as JSON.

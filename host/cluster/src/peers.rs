@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use wasmill_runtime::{Obstacle, Runner, Signal, Status, TaskState};
+use wasmill_runtime::{Obstacle, RebuildProgress, Runner, Signal, Status, TaskState};
 use wasmill_state::Owner;
 use wasmill_types::temporal::format_timestamp;
 
@@ -48,6 +48,8 @@ pub struct TaskInfo {
     pub last_error: Option<String>,
     /// In an error, what would have to be skipped.
     pub obstacles: Vec<Obstacle>,
+    /// How far it has come, if it is a rebuild.
+    pub rebuild: Option<RebuildProgress>,
 }
 
 /// The last word on a task.
@@ -114,10 +116,10 @@ impl Peers {
                 }
             },
         };
-        let Status { state, last_error, obstacles, .. } = status;
+        let Status { state, last_error, obstacles, rebuild, .. } = status;
         let last_error =
             last_error.map(|(at, cause)| format!("{}Z: {cause}", format_timestamp(at)));
-        TaskInfo { server, state, last_error, obstacles }
+        TaskInfo { server, state, last_error, obstacles, rebuild }
     }
 
     /// Sets or clears the reason why this server may run no task, and says whether there was one.

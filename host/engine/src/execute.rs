@@ -75,6 +75,9 @@ impl Engine {
             | Kind::DropType { .. }
             | Kind::AlterQuery { .. }
             | Kind::ResetQuery(_)
+            | Kind::CancelRebuild(_)
+            | Kind::ContinueRebuild(_)
+            | Kind::ReplayDeadLetters(_)
             | Kind::SetTasks { .. }
             | Kind::Package(_)
             | Kind::Control { .. } => {

@@ -4,6 +4,7 @@
 //! every server of a cluster applies. A persistent query is one task or several, each of which runs
 //! on one server and commits its output, state and positions together.
 
+mod backtest;
 mod capture;
 mod config;
 mod connector;
@@ -17,15 +18,20 @@ mod function_info;
 mod ingest;
 mod monitor;
 mod query;
+mod rebuilder;
 mod records;
 mod report;
 mod startup;
 mod supervisor;
+mod swaps;
 mod trial;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+pub use backtest::{
+    Backtest, BacktestEvent, BacktestOptions, Cost, Difference, RowChange, Summary,
+};
 pub use capture::{Capture, CaptureRange, Sample, SampleHeader, SampleWindow};
 pub use config::Config;
 pub use cursor::{Cursor, INLINE_STATEMENT_BYTES, Turn};
@@ -51,7 +57,7 @@ pub use wasmill_log::{Partition, Topic};
 use wasmill_plan::expr::Expr;
 pub use wasmill_plan::{Catalog, Settings, Source, SourceKind};
 pub use wasmill_runtime::processing_log::{LogEntry, PROCESSING_LOG};
-pub use wasmill_runtime::{Figures, Tally, TaskState};
+pub use wasmill_runtime::{Figures, RebuildProgress, Tally, TaskState};
 use wasmill_runtime::{Pool, Topics, now};
 use wasmill_sandbox::Sandbox;
 pub use wasmill_sandbox::{MAX_MODULE_BYTES, Usage};
@@ -70,7 +76,7 @@ pub struct Engine {
     topics: Topics,
     registry: Arc<Registry>,
     sandbox: Arc<Sandbox>,
-    executor: StatementExecutor,
+    executor: Arc<StatementExecutor>,
     clients: ClientQueries,
     writer: Arc<RowWriter>,
     monitor: Monitor,
@@ -157,6 +163,15 @@ impl Engine {
         Capture::open(context, replica, &self.state(), &self.config.settings, query, range)
     }
 
+    /// Starts to compare the queries that a plan would change with what they would become.
+    pub fn backtest(
+        &self,
+        plan: reconcile::Plan,
+        options: BacktestOptions,
+    ) -> Result<Backtest, Error> {
+        Backtest::open(&self.clients.context, &self.state(), plan.changes, options)
+    }
+
     /// Whether this is the key of a server of the cluster.
     pub fn is_peer(&self, key: &str) -> bool {
         self.clients.remote.is_peer(key)
@@ -169,7 +184,11 @@ impl Engine {
 
     /// Runs the connectors and queries on this thread until none has anything left to do.
     pub fn settle(&self) -> Result<(), Error> {
-        self.supervisor.settle()
+        self.supervisor.settle()?;
+        while swaps::take_steps(&self.supervisor, &self.executor, &self.session())? {
+            self.supervisor.settle()?;
+        }
+        Ok(())
     }
 
     /// Commits the work of every query and stops it, and then leaves the cluster.

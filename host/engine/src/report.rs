@@ -96,6 +96,8 @@ pub struct QueryInfo {
     pub is_push: bool,
     /// Its tasks, in the order of their numbers.
     pub tasks: Vec<TaskInfo>,
+    /// The statement that is being built from history to take its place, and the task that does that.
+    pub rebuild: Option<(String, TaskInfo)>,
     /// What it reads.
     pub sources: Vec<Arc<Source>>,
     /// What it writes.
@@ -128,6 +130,7 @@ impl QueryInfo {
             fields,
             key,
             plan,
+            rebuild: None,
             versions: Vec::new(),
             properties,
         }

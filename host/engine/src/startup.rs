@@ -51,7 +51,22 @@ impl Engine {
             engine.follower.join(membership, engine.cluster_pool.insert(Pool::new()?))?;
         }
         engine.sweep_files();
+        engine.end_rebuilds();
         Ok(engine)
+    }
+
+    /// Has rebuilds take their queries' places from now on, if the engine has threads.
+    fn end_rebuilds(&self) {
+        let (supervisor, executor) =
+            (Arc::downgrade(&self.supervisor), Arc::downgrade(&self.executor));
+        let session = self.session();
+        let turn = move || {
+            Some(crate::swaps::turn(&*supervisor.upgrade()?, &*executor.upgrade()?, &session))
+        };
+        self.supervisor
+            .pool
+            .as_ref()
+            .inspect(|pool| pool.spawn(self.supervisor.changed.clone(), turn));
     }
 
     /// Has unused files deleted from now on, or just once if the engine has no threads.
@@ -125,9 +140,10 @@ impl Engine {
             topics: topics.clone(),
             registry: registry.clone(),
             sandbox: sandbox.clone(),
+            upstreams: context.upstreams.clone(),
         };
         Ok(Self {
-            executor: executor(&config, replica.clone(), provisioner),
+            executor: executor(&config, replica.clone(), provisioner).into(),
             clients: ClientQueries {
                 context: context.clone(),
                 remote: Arc::new(Remote::new(peers.clone(), &config.cluster.tls)),

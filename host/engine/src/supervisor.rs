@@ -4,22 +4,26 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use parking_lot::{Mutex, RwLock};
-use wasmill_catalog::{Definition, Deployer, Effect, Error, MODULE_OWNER, State};
+use wasmill_catalog::{Definition, Deployer, Effect, Error, MODULE_OWNER, RebuildStep, State};
 use wasmill_cluster::Peers;
 use wasmill_connect::{ConfigProviders, ConnectorStatus};
 use wasmill_runtime::{
-    ConnectorTask, DesiredState, Generation, Job, Obstacle, Pool, Runner, RunnerHost, TaskContext,
+    ConnectorTask, DesiredState, Generation, Job, Obstacle, Pool, Runner, RunnerHost, Signal,
+    TaskContext, TaskState,
 };
 use wasmill_sql::ast::{Advance, Control};
 
 use crate::connector::Connector;
-use crate::query::Query;
+use crate::query::{Query, QueryState};
+use crate::rebuilder::Rebuilder;
 
 /// The catalog as of one place in the journal, with the runners of what it defines.
 #[derive(Clone)]
 pub(crate) struct Deployment {
     pub(crate) state: Arc<State>,
     pub(crate) queries: BTreeMap<String, Arc<Query>>,
+    /// By the id of their query.
+    pub(crate) rebuilders: BTreeMap<String, Arc<Rebuilder>>,
     pub(crate) connectors: BTreeMap<String, Arc<Connector>>,
 }
 
@@ -33,10 +37,11 @@ impl Deployment {
         self.connectors.values().map(|connector| connector.status()).collect()
     }
 
-    /// Those of all the queries' tasks, and of the connectors.
+    /// Those of all the queries' tasks and rebuilds, and of the connectors.
     pub(crate) fn runners(&self) -> impl Iterator<Item = &Arc<Runner>> {
         let connectors = self.connectors.values().map(|connector| &connector.runner);
-        self.queries.values().flat_map(|query| &query.runners).chain(connectors)
+        let rebuilds = self.rebuilders.values().map(|rebuilder| &rebuilder.runner);
+        self.queries.values().flat_map(|query| &query.runners).chain(rebuilds).chain(connectors)
     }
 }
 
@@ -52,6 +57,8 @@ pub(crate) struct Supervisor {
     ended: Mutex<Vec<String>>,
     /// Absent if tasks run only in [`Self::settle`].
     pub(crate) pool: Option<Pool>,
+    /// Is given after each change of the deployment.
+    pub(crate) changed: Arc<Signal>,
 }
 
 impl Supervisor {
@@ -63,10 +70,11 @@ impl Supervisor {
         peers: Arc<Peers>,
         providers: ConfigProviders,
     ) -> Result<Self, Error> {
-        let (queries, connectors, ended) = Default::default();
-        let deployment = RwLock::new(Arc::new(Deployment { state, queries, connectors }));
+        let (queries, rebuilders, connectors, ended, changed) = Default::default();
+        let deployment =
+            RwLock::new(Arc::new(Deployment { state, queries, rebuilders, connectors }));
         let pool = context.is_live.then(Pool::new).transpose()?;
-        Ok(Self { deployment, context, host, peers, providers, ended, pool })
+        Ok(Self { deployment, context, host, peers, providers, ended, pool, changed })
     }
 
     pub(crate) fn deployment(&self) -> Arc<Deployment> {
@@ -85,6 +93,14 @@ impl Supervisor {
             }
             for query in &queries {
                 moved |= query.run_until_idle()?;
+            }
+            for (id, rebuilder) in &deployment.rebuilders {
+                moved |= rebuilder.runner.run_until_idle();
+                if let TaskState::Error(cause) = self.peers.find(&rebuilder.runner).state {
+                    return Err(
+                        deployment.queries[id].trouble(format!("cannot be rebuilt: {cause}"))
+                    );
+                }
             }
             if !moved {
                 return Ok(());
@@ -120,6 +136,9 @@ impl Supervisor {
         std::thread::scope(|scope| {
             for connector in self.deployment().connectors.values().cloned() {
                 scope.spawn(move || connector.runner.set_desired_state(DesiredState::Stop));
+            }
+            for rebuilder in self.deployment().rebuilders.values().cloned() {
+                scope.spawn(move || rebuilder.runner.set_desired_state(DesiredState::Stop));
             }
             for some in queries.chunks(8) {
                 scope.spawn(move || {
@@ -166,7 +185,48 @@ impl Supervisor {
         }
     }
 
-    /// Deletes this server's copy of the state of a connector that has ended. At start-up that is left
+    /// The step of a query's rebuild that is due, if this is the server to take it.
+    pub(crate) fn due_step(&self, id: &str) -> Option<RebuildStep> {
+        let deployment = self.deployment();
+        let definition = deployment.state.queries.get(id).filter(|it| it.is_being_rebuilt())?;
+        let query = Some(deployment.query(definition))
+            .filter(|it| it.desired_state() == DesiredState::Run)?;
+        let is_settled = definition.job.generations().count() == 1;
+        let step = match deployment.rebuilders.get(id) {
+            Some(rebuilder) => rebuilder.due_step(&definition.job),
+            None => query.runners[0].status().map(|_| RebuildStep::SplitTasks),
+        };
+        step.filter(|_| is_settled)
+    }
+
+    /// Gives `next` a runner for each of its rebuilds, and stops the others.
+    fn deploy_rebuilds(&self, next: &mut Deployment, is_replay: bool) {
+        for (id, old) in std::mem::take(&mut next.rebuilders) {
+            let query = next.state.queries.get(&id);
+            let rebuild = query.and_then(|query| query.rebuild.as_ref());
+            if rebuild.is_some_and(|it| Arc::ptr_eq(it, &old.rebuild)) {
+                next.rebuilders.insert(id, old);
+                continue;
+            }
+            old.runner.set_desired_state(DesiredState::Stop);
+            let mut jobs =
+                query.map(|it| &it.job).into_iter().chain(rebuild.map(|it| &it.successor.job));
+            if jobs.all(|job| job.owner != old.runner.identity.owner) {
+                self.discard(&old.runner, is_replay);
+            }
+        }
+        for (id, query) in &next.state.queries {
+            if let Some(rebuild) =
+                query.rebuild.as_ref().filter(|_| !next.rebuilders.contains_key(id))
+            {
+                let rebuilder = Rebuilder::new(rebuild, &self.context, &self.host);
+                rebuilder.runner.set_desired_state(next.queries[id].desired_state());
+                next.rebuilders.insert(id.clone(), rebuilder);
+            }
+        }
+    }
+
+    /// Deletes this server's copy of the state of a connector or a rebuild that has ended. At start-up that is left
     /// to [`Self::sweep`], which deletes all such state at once.
     fn discard(&self, runner: &Runner, is_replay: bool) {
         match is_replay {
@@ -205,11 +265,19 @@ impl Deployer for Supervisor {
                         old.set_desired_state(DesiredState::Stop);
                     }
                 }
-                Effect::Control(query, Control::Pause) => {
-                    next.query(query).set_desired_state(DesiredState::Pause)
-                }
-                Effect::Control(query, Control::Resume | Control::Skip) => {
-                    next.query(query).set_desired_state(DesiredState::Run)
+                Effect::Control(
+                    query,
+                    action @ (Control::Pause | Control::Resume | Control::Skip),
+                ) => {
+                    let desired = if *action == Control::Pause {
+                        DesiredState::Pause
+                    } else {
+                        DesiredState::Run
+                    };
+                    next.query(query).set_desired_state(desired);
+                    next.rebuilders
+                        .get(query.id())
+                        .inspect(|it| it.runner.set_desired_state(desired));
                 }
                 Effect::Control(query, Control::Terminate) => {
                     let Some(query) = next.queries.remove(query.id()) else { continue };
@@ -234,7 +302,9 @@ impl Deployer for Supervisor {
                 _ => {}
             }
         }
+        self.deploy_rebuilds(&mut next, is_replay);
         let last = std::mem::replace(&mut *self.deployment.write(), Arc::new(next));
+        self.changed.waker().wake();
         // Dropping its runners can take a while, and must not hold up readers.
         drop(last);
     }
@@ -247,7 +317,45 @@ impl Deployer for Supervisor {
     }
 
     fn obstacles(&self, query: &str) -> Vec<Obstacle> {
-        self.deployment().queries.get(query).map(|query| query.obstacles()).unwrap_or_default()
+        let deployment = self.deployment();
+        let of_rebuild =
+            deployment.rebuilders.get(query).map(|it| self.peers.find(&it.runner).obstacles);
+        deployment
+            .queries
+            .get(query)
+            .map(|it| it.obstacles())
+            .into_iter()
+            .chain(of_rebuild)
+            .flatten()
+            .collect()
+    }
+
+    fn cannot_start(&self, id: &str) -> bool {
+        self.deployment().queries.get(id).is_some_and(|query| {
+            let is_lost = self.context.upstreams.point(id).is_none()
+                || query.obstacles().iter().any(|it| matches!(it, Obstacle::Gap(_)));
+            query.definition.job.layout_mismatch.is_some()
+                || is_lost && matches!(query.state(), QueryState::Error(_))
+        })
+    }
+
+    fn rebuild_step(&self, id: &str) -> Option<RebuildStep> {
+        self.due_step(id)
+    }
+
+    fn rebuild_trouble(&self, id: &str) -> Option<String> {
+        let deployment = self.deployment();
+        let (query, rebuilder) = (deployment.queries.get(id)?, deployment.rebuilders.get(id));
+        match (query.state(), rebuilder.map(|it| self.peers.find(&it.runner).state)) {
+            (QueryState::Paused, _) => Some("is paused, and so is its rebuild".into()),
+            (_, Some(TaskState::Error(cause))) => {
+                Some(format!("has a rebuild that has stopped: {cause}"))
+            }
+            (QueryState::Error(cause), _) if query.definition.job.stops_for.is_some() => {
+                Some(format!("cannot finish its rows for its rebuild: {cause}"))
+            }
+            _ => None,
+        }
     }
 
     fn end_handover(&self, job: &Job) -> Result<bool, Error> {

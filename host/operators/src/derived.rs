@@ -67,7 +67,7 @@ impl DerivedRows<'_> {
         let values =
             ColumnView::all(self.derivation.values.iter().filter_map(|&at| columns.get(at)));
         for (row, time) in times.into_iter().enumerate() {
-            rows.push_with(|out| encode_result(time, &values, row, out));
+            rows.push_with(|out| encode_result(time, None, &values, row, out));
         }
         Ok(rows)
     }

@@ -50,7 +50,7 @@ pub use lookup::{Page, Ranges};
 use operator::{Collector, Operator};
 pub use output_order::OutputOrder;
 pub use renewal::Renewal;
-pub use results::tombstones;
+pub use results::changes;
 pub use source::{Decoded, Source, narrow};
 pub use spaces::{PROGRESS, RESULTS};
 pub use time::{FUTURE_HEADER, FutureRow, PartitionTime, Tick, WallClock, Watermarks};

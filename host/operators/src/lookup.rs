@@ -22,6 +22,13 @@ const PAGE_BYTES: usize = 1 << 20;
 pub struct Ranges(pub Vec<u8>);
 
 impl Ranges {
+    /// All the stored keys from this one on.
+    pub fn starting_at(key: &[u8]) -> Self {
+        let mut bytes = Vec::new();
+        encode_pair(key, &[], &mut bytes);
+        Self(bytes)
+    }
+
     /// The stored keys that a plan's ranges cover, for each of a table's `tasks`. `owner` says which of
     /// them has all the keys that start with some bytes, if one has.
     pub fn by_task(
@@ -99,18 +106,14 @@ impl Page {
         ranges: &Ranges,
         derived: DerivedRows,
     ) -> Result<Self, Error> {
-        let Self { rows: states, rest } =
-            Self::read_space(database, (owner, derived.space()), ranges)?;
-        let (mut pairs, mut states, mut rows) = (Vec::new(), states.as_slice(), Vec::new());
-        while !states.is_empty() {
-            pairs.push((decode_sized(&mut states)?, decode_sized(&mut states)?));
-        }
+        let states = Self::read_space(database, (owner, derived.space()), ranges)?;
+        let (pairs, mut rows) = (states.entries()?, Vec::new());
         let values = derived.of(pairs.iter().map(|&(_, state)| state))?;
         pairs
             .iter()
             .zip(values.iter())
             .for_each(|((key, _), value)| encode_pair(key, value, &mut rows));
-        Ok(Self { rows, rest })
+        Ok(Self { rows, ..states })
     }
 
     fn read_space(
@@ -141,6 +144,30 @@ impl Page {
         }
         page.rest.0.extend(ranges);
         Ok(page)
+    }
+
+    /// Each row's key and value.
+    pub fn entries(&self) -> Result<Vec<(&[u8], &[u8])>, Damaged> {
+        let (mut entries, mut rows) = (Vec::new(), self.rows.as_slice());
+        while !rows.is_empty() {
+            entries.push((decode_sized(&mut rows)?, decode_sized(&mut rows)?));
+        }
+        Ok(entries)
+    }
+
+    /// The same rows, with what `convert` makes of each one's value columns.
+    pub fn converted(
+        self,
+        convert: impl Fn(&[u8], &mut Vec<u8>) -> Result<(), Damaged>,
+    ) -> Result<Self, Damaged> {
+        let (mut rows, mut value) = (Vec::new(), Vec::new());
+        for (key, stored) in self.entries()? {
+            let (time, columns) = stored.split_at_checked(size_of::<i64>()).ok_or(Damaged)?;
+            time.clone_into(&mut value);
+            convert(columns, &mut value)?;
+            encode_pair(key, &value, &mut rows);
+        }
+        Ok(Self { rows, ..self })
     }
 
     /// The rows, with a column for each of the schema's fields.

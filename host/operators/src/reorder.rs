@@ -7,7 +7,7 @@
 use wasmill_plan::physical::StateRole;
 use wasmill_state::{Space, Store, Timers};
 use wasmill_types::row::{self, decode_i64, encode_i64};
-use wasmill_types::{Batch, ColumnBuilder, Origin, RowMeta, SqlType};
+use wasmill_types::{Batch, ColumnBuilder, Origin, RowLayouts, RowMeta, SqlType};
 
 use crate::builder::Builder;
 use crate::key_by::split_last;
@@ -18,6 +18,7 @@ const LATE: &str = "the record is late: the GRACE PERIOD of its OVER has passed"
 
 pub(crate) struct Reorder {
     types: Vec<SqlType>,
+    layouts: RowLayouts,
     key_width: usize,
     grace: i64,
     space: Space,
@@ -33,6 +34,7 @@ impl Reorder {
         let space = builder.space(StateRole::Timers);
         Self {
             types: plan.input.types.clone(),
+            layouts: plan.input.layouts.clone(),
             key_width: plan.partition.len(),
             grace: plan.grace,
             space,
@@ -51,7 +53,7 @@ impl Reorder {
             let (partition_time, time) =
                 (decode_i64(&mut store.key(slot))?, decode_i64(&mut stored)?);
             let origin = Origin::decode(&mut stored)?;
-            row::decode(&mut stored, &mut columns)?;
+            self.layouts.decode(stored, &mut columns)?;
             let is_future = time != partition_time;
             metas.push(RowMeta { time, partition_time, origin, is_future, ..RowMeta::default() });
             store.delete(slot);
@@ -78,6 +80,7 @@ impl Reorder {
             store.update(slot, |stored| {
                 encode_i64(rows.metas[at].time, stored);
                 rows.metas[at].origin.encode(stored);
+                stored.extend(self.layouts.mark());
                 stored.extend_from_slice(values.get(at));
             });
         }

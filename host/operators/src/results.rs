@@ -19,8 +19,15 @@ pub(crate) fn value_columns(width: usize, key: &[usize]) -> Vec<usize> {
 
 /// Appends what is stored for one row of a table's value columns.
 #[inline]
-pub(crate) fn encode_result(time: i64, values: &[ColumnView], row: usize, out: &mut Vec<u8>) {
+pub(crate) fn encode_result(
+    time: i64,
+    mark: Option<u8>,
+    values: &[ColumnView],
+    row: usize,
+    out: &mut Vec<u8>,
+) {
     encode_i64(time, out);
+    out.extend(mark);
     row::encode(values, row, out);
 }
 
@@ -28,6 +35,8 @@ pub(crate) fn encode_result(time: i64, values: &[ColumnView], row: usize, out: &
 pub(crate) struct Materialize {
     key: Vec<usize>,
     values: Vec<usize>,
+    /// What tells the present layout of those from earlier ones.
+    mark: Option<u8>,
     /// How long after its end a window is kept.
     kept_for: Option<i64>,
     timers: Timers,
@@ -36,7 +45,8 @@ pub(crate) struct Materialize {
 impl Materialize {
     pub(crate) fn new(node: &Node, kept_for: Option<i64>, builder: &Builder) -> Self {
         let (key, values) = (node.key.clone(), value_columns(node.types.len(), &node.key));
-        Self { key, values, kept_for, timers: Timers::new(builder.space(StateRole::Timers)) }
+        let mark = node.children()[0].layouts.mark();
+        Self { key, values, mark, kept_for, timers: Timers::new(builder.space(StateRole::Timers)) }
     }
 
     fn store(&mut self, batch: Batch, context: &mut Context) -> Result<Batch, Error> {
@@ -45,7 +55,7 @@ impl Materialize {
         let set = |store: &mut Store, slot, row: usize| {
             store.update(slot, |stored| {
                 stored.clear();
-                encode_result(batch.metas[row].time, &values, row, stored);
+                encode_result(batch.metas[row].time, self.mark, &values, row, stored);
             });
         };
         if self.kept_for.is_none() && batch.metas.iter().all(RowMeta::has_value) {
@@ -107,16 +117,22 @@ impl Operator for Materialize {
     }
 }
 
-/// The rows that would delete those stored under `keys`, for the plan whose result is `root`.
-pub fn tombstones(root: &Node, keys: &[Vec<u8>], store: &mut Store) -> Result<Batch, Error> {
+/// The changes that give these keys their stored values, or delete them as of those values' times. They
+/// are rows of `root`.
+pub fn changes<'a>(
+    root: &Node,
+    stored: impl IntoIterator<Item = (RowKind, &'a [u8], &'a [u8])>,
+) -> Result<Batch, Damaged> {
     let (mut builders, mut metas) = (ColumnBuilder::all(&root.types), Vec::new());
     let values = value_columns(root.types.len(), &root.key);
-    for (key, slot) in keys.iter().zip(store.load(RESULTS, keys.iter().map(Vec::as_slice))?) {
-        let time = decode_i64(&mut store.get(slot).ok_or(Damaged)?)?;
-        let (origin, kind) = (Origin::UNKNOWN, RowKind::Tombstone);
+    for (kind, key, mut value) in stored {
+        let (time, origin) = (decode_i64(&mut value)?, Origin::UNKNOWN);
         metas.push(RowMeta { time, origin, kind, ..RowMeta::default() });
         decode_key(key, &root.key, &mut builders)?;
-        values.iter().for_each(|&at| builders[at].push_null());
+        match kind {
+            RowKind::Value => decode_key(value, &values, &mut builders)?,
+            _ => values.iter().for_each(|&at| builders[at].push_null()),
+        }
     }
     Ok(Batch { columns: ColumnBuilder::finish_all(&mut builders), metas })
 }

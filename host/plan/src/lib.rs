@@ -25,8 +25,9 @@ mod statement;
 
 pub use catalog::{Catalog, Declared, Registration, Source, TimeColumn};
 pub use logical::{
-    Aggregate, Application, Cadence, Empty, Input, Join, Lag, Merging, Node, Op, Output, Over,
-    Plan, Process, Rank, Reorder, Side, Sort, SortKey, Strategy, Ties, TimeScope, Window,
+    Aggregate, Application, Cadence, DEFAULT_JOIN_GRACE, Empty, Input, Join, Lag, Merging, Node,
+    Op, Output, Over, Plan, Process, Rank, Reorder, Side, Sort, SortKey, Strategy, Ties, TimeScope,
+    Window,
 };
 pub use names::plain_name;
 pub use physical::{PhysicalPlan, RowDerivation, StateColumns, StateLayout};

@@ -3,15 +3,18 @@
 use std::fmt;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use wasmill_log::Partition;
 use wasmill_operators::WallClock;
 use wasmill_plan::{PhysicalPlan, Plan, RowDerivation, Settings};
 use wasmill_state::{Database, Owner};
+use wasmill_types::Conversion;
 
 use crate::Error;
 use crate::generation::{Generation, Split};
 use crate::obstacle::{InputOffset, Obstacle};
 use crate::predecessor::Predecessor;
+use crate::status::InputPoint;
 use crate::topics::Topics;
 
 /// What one task of a query is to do.
@@ -37,6 +40,10 @@ pub struct Job {
     pub generation: Generation,
     /// The set before that, whose state it takes over.
     pub predecessor: Option<Arc<Predecessor>>,
+    /// Whether it built its state from history, and so takes none from its predecessor.
+    pub is_rebuilt: bool,
+    /// The table that its predecessor left, if it was rebuilt and writes one.
+    pub replaced_table: Option<Arc<ReplacedTable>>,
     /// Why its plan would misread the state that its query has stored, if it would.
     pub layout_mismatch: Option<String>,
     /// How its table's rows follow from an operator's states, if its query's first plan did not store them.
@@ -45,6 +52,47 @@ pub struct Job {
     pub task: i32,
     /// What it has been told to go past.
     pub skips: Vec<Obstacle>,
+    /// The last replay of dead letters that it has been asked for.
+    pub replay: Option<Replay>,
+    /// The owner of the rebuild for which it takes no more input, if there is one.
+    pub stops_for: Option<Owner>,
+    /// If it is a rebuild, the point up to which it now reads. It writes nothing.
+    pub until: Option<InputPoint>,
+}
+
+/// The rows that a query's table had when a rebuild took its place.
+#[derive(Debug)]
+pub struct ReplacedTable {
+    /// The job that kept them.
+    pub job: Job,
+    /// What their value columns are to the new query.
+    pub conversion: Conversion,
+    /// Whether their keys end with a window's end, which their records' keys do not have.
+    pub has_fixed_windows: bool,
+}
+
+/// The dead letters that a query is to take again. A command stores this.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Replay {
+    /// How many replays the query has been asked for, this one included.
+    pub number: u32,
+    /// Where the letters are.
+    pub topic: String,
+    /// Which of the topics that have had that name it is.
+    pub incarnation: u64,
+    /// For each partition, an offset before which they have been dealt with. The task's store can know more.
+    pub from: Vec<i64>,
+    /// For each partition, the offset after the last.
+    pub to: Vec<i64>,
+    /// How many of the job's skips came before it, and so do not apply to it.
+    pub earlier_skips: usize,
+}
+
+impl Replay {
+    /// The same, for tasks whose stores know nothing of it.
+    pub fn finished(self) -> Self {
+        Self { from: self.to.clone(), ..self }
+    }
 }
 
 impl Job {
@@ -62,10 +110,15 @@ impl Job {
             reset,
             generation: Generation::first(owner),
             predecessor: None,
+            is_rebuilt: false,
+            replaced_table: None,
             layout_mismatch: None,
             row_derivation: None,
             task,
             skips,
+            replay: None,
+            stops_for: None,
+            until: None,
         }
     }
 
@@ -86,14 +139,23 @@ impl Job {
 
     /// Makes it the first job of the next generation, whose state is at `first_owner`.
     pub fn start_generation(&mut self, first_owner: Owner, split: Split) {
-        let mut last = self.generation;
-        self.generation =
-            Generation { number: last.number + 1, first_owner, split, is_marked: true };
-        // A single task is cut only until it has taken over, which comes before any further change.
-        if last.split.tasks == 1 {
-            last.split = Split::NONE;
-        }
-        (self.owner, self.predecessor) = (first_owner, Some(Arc::new(Predecessor::new(last))));
+        let (last, number) = (self.settled_generation(), self.generation.number + 1);
+        self.generation = Generation { number, first_owner, split, is_marked: true };
+        (self.owner, self.predecessor) = (first_owner, Some(Predecessor::new(last).into()));
+        (self.is_rebuilt, self.replaced_table) = (false, None);
+        self.replay = self.replay.take().map(Replay::finished);
+    }
+
+    /// Makes this rebuilt job take the place of `old`, which has one task.
+    pub fn replace(&mut self, old: &Self, table: Option<ReplacedTable>) {
+        self.predecessor = Some(Predecessor::new(old.settled_generation()).into());
+        (self.is_rebuilt, self.replaced_table) = (true, table.map(Arc::new));
+    }
+
+    /// A single task is cut only until it has taken over, which comes before any further change.
+    fn settled_generation(&self) -> Generation {
+        let split = Some(self.generation.split).filter(|split| split.tasks > 1);
+        Generation { split: split.unwrap_or(Split::NONE), ..self.generation }
     }
 
     /// Deletes what served only to take over from its predecessor. Every task must have done that.

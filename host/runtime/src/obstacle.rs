@@ -26,10 +26,12 @@ impl Obstacle {
 /// An offset of one partition of one of a query's inputs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct InputOffset {
-    pub(crate) input: usize,
-    /// Which of the topics that have had this name.
-    pub(crate) incarnation: u64,
-    pub(crate) partition: i32,
+    /// The input's position in its plan.
+    pub input: usize,
+    /// Which of the topics that have had its name it is in.
+    pub incarnation: u64,
+    /// The partition's number.
+    pub partition: i32,
     /// The offset.
     pub offset: i64,
 }

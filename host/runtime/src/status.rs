@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use wasmill_log::Partition;
+use wasmill_operators::Watermarks;
 
 use crate::figures::Figures;
 use crate::obstacle::Obstacle;
@@ -87,6 +88,19 @@ pub struct Status {
     /// How far time has come in what it has committed.
     #[serde(rename = "clock")]
     pub watermark: OutputWatermark,
+    /// How far it had come in its input then.
+    #[serde(default)]
+    pub input_watermarks: Watermarks,
+    /// If it has stopped for a rebuild to take its place, and has nothing left to write: the number of that
+    /// rebuild's owner, and its position in each partition of each input.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stopped_at: Option<(u64, Vec<(Partition, i64)>)>,
+    /// How many replays of dead letters it has finished.
+    #[serde(default)]
+    pub replays: u32,
+    /// How far it has come, if it is a rebuild.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rebuild: Option<RebuildProgress>,
 }
 
 /// How far a task has come in the channels that it reads at one cut.
@@ -122,5 +136,64 @@ pub struct OutputWatermark {
 impl Default for OutputWatermark {
     fn default() -> Self {
         Self { time: i64::MIN, delay: 0, is_idle: false }
+    }
+}
+
+/// A point that a query has reached in its inputs.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct InputPoint {
+    /// Its positions. A partition that several of its inputs read can have one for each, in their order.
+    pub positions: Vec<(Partition, i64)>,
+    /// Its watermarks there.
+    pub watermarks: Watermarks,
+    /// If it has stopped there for a rebuild to take its place, the number of that rebuild's owner.
+    pub stopped_for: Option<u64>,
+}
+
+impl InputPoint {
+    /// The position in a partition for the `nth` input that reads it, unless the query does not read its topic.
+    pub(crate) fn position(&self, partition: &Partition, nth: usize) -> Option<i64> {
+        let own = self.positions.iter().filter(|(it, _)| it == partition).take(nth + 1).last();
+        let reads_topic = || self.positions.iter().any(|(it, _)| it.topic == partition.topic);
+        own.map(|&(_, offset)| offset).or_else(|| reads_topic().then_some(0))
+    }
+}
+
+/// How far a rebuild has come.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RebuildProgress {
+    /// What it is doing.
+    pub stage: RebuildStage,
+    /// How many offsets it has read.
+    pub done: i64,
+    /// How many there are before the query's last known positions.
+    pub total: i64,
+}
+
+/// What a rebuild is doing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum RebuildStage {
+    /// It has yet to hear how far the query has come.
+    #[default]
+    Waiting,
+    /// It is reading the history.
+    Reading,
+    /// It is so close behind the query that this can stop for it.
+    CaughtUp,
+    /// It is where the query has stopped, and can take its place.
+    Ready,
+}
+
+impl fmt::Display for RebuildProgress {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Self { stage, done, total } = self;
+        match stage {
+            RebuildStage::Waiting => f.write_str("waiting for the running query's positions"),
+            RebuildStage::Reading => {
+                write!(f, "{}%, {done} of {total} records", done * 100 / total.max(&1))
+            }
+            RebuildStage::CaughtUp | RebuildStage::Ready => f.write_str("taking the query's place"),
+        }
     }
 }

@@ -7,11 +7,12 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use wasmill_log::Partition;
+use wasmill_operators::Watermarks;
 use wasmill_plan::{Source, SourceKind};
 use wasmill_state::Owner;
 
 use crate::job::Job;
-use crate::status::{CutPositions, OutputWatermark, Status};
+use crate::status::{CutPositions, InputPoint, OutputWatermark, Status};
 
 /// What a task of a persistent query has committed. It lasts through changes to the task's job.
 #[derive(Debug)]
@@ -22,8 +23,10 @@ pub struct UpstreamProgress {
     pub(crate) inputs: Vec<String>,
     /// Absent if the query only keeps a source table's rows.
     sink: Option<Arc<Source>>,
-    /// It has a copy for each join that reads the sink, or a table that is made from it.
-    joins: Arc<()>,
+    /// The inner one has a copy for each join that reads the sink, or a table that is made from it. All the
+    /// tasks that the query ever has share it.
+    #[expect(clippy::redundant_allocation, reason = "the two are counted apart")]
+    joins: Arc<Arc<()>>,
     /// What tells the queries upstream that this one joins their tables.
     _joined: Joined,
     /// Whether its rows leave with the event time that they came with.
@@ -46,6 +49,10 @@ struct Committed {
     /// Unknown until the task has recovered.
     positions: Option<Arc<Positions>>,
     watermark: OutputWatermark,
+    /// As [`Status`] has them.
+    input_watermarks: Watermarks,
+    stopped_at: Option<(u64, Vec<(Partition, i64)>)>,
+    replays: u32,
 }
 
 /// How far a task has come in all that it reads.
@@ -67,7 +74,9 @@ impl UpstreamProgress {
             let (sources, cuts) = (positions.clone(), status.cuts.clone());
             let has_taken_over = status.has_taken_over;
             committed.positions = Some(Arc::new(Positions { sources, cuts, has_taken_over }));
-            committed.watermark = status.watermark;
+            (committed.watermark, committed.replays) = (status.watermark, status.replays);
+            committed.input_watermarks.clone_from(&status.input_watermarks);
+            committed.stopped_at.clone_from(&status.stopped_at);
         }
     }
 
@@ -145,13 +154,14 @@ impl Upstreams {
                 writers.push(streams().map(|stream| stream.topic.clone()).collect());
             }
 
+            let sibling = live.iter().filter_map(Weak::upgrade).find(|task| task.id == job.id);
             let task = Arc::new(UpstreamProgress {
                 id: job.id.clone(),
                 owner: job.owner,
                 generation: job.generation.number,
                 inputs: sources().map(|source| source.topic.clone()).collect(),
                 sink: sink.cloned(),
-                joins: Arc::default(),
+                joins: sibling.map(|task| task.joins.clone()).unwrap_or_default(),
                 _joined: joined,
                 keeps_time: sink.is_some_and(|sink| {
                     sink.kind == SourceKind::Stream && streams().all(|it| has_time_of(sink, it))
@@ -176,6 +186,34 @@ impl Upstreams {
         Some((generation, tasks))
     }
 
+    /// The point that the query `id` has committed in its inputs, once all its tasks have told.
+    pub fn point(&self, id: &str) -> Option<InputPoint> {
+        let point = |task: &Arc<UpstreamProgress>| {
+            let Committed { positions, input_watermarks, stopped_at, .. } = &*task.committed.lock();
+            let (stopped_for, exact) = stopped_at.clone().unzip();
+            let positions = exact.or_else(|| Some(positions.as_ref()?.sources.clone()))?;
+            Some(InputPoint { positions, watermarks: input_watermarks.clone(), stopped_for })
+        };
+        let points: Vec<_> = self.tasks_of(id)?.1.iter().map(point).collect::<Option<_>>()?;
+        points.into_iter().reduce(|a, b| InputPoint {
+            positions: [a.positions, b.positions].concat(),
+            watermarks: a.watermarks.min(&b.watermarks),
+            stopped_for: None,
+        })
+    }
+
+    /// Whether every task of `job`'s query has finished its last replay of dead letters.
+    pub fn have_replayed(&self, job: &Job) -> bool {
+        let Some(replay) = job.replay.as_ref().filter(|it| it.from != it.to) else { return true };
+        let tasks = self.tasks_of(&job.id).map(|(_, tasks)| tasks).unwrap_or_default();
+        tasks.iter().all(|task| task.committed.lock().replays == replay.number)
+    }
+
+    /// One that knows of no query, but what this knows of who has written each topic.
+    pub fn history_alone(&self) -> Self {
+        Self { history: self.history.lock().clone().into(), ..Self::default() }
+    }
+
     /// Whether every task of `job`'s generation has said that it needs nothing more of the last.
     pub fn have_taken_over(&self, job: &Job) -> bool {
         let is_done = |task: &UpstreamProgress| {
@@ -193,12 +231,12 @@ impl Upstreams {
             true => self.upstream(&job.id, topics),
             false => Vec::new(),
         };
-        Joined { _tables: upstream.iter().map(|task| task.joins.clone()).collect() }
+        Joined { _tables: upstream.iter().map(|task| Arc::clone(&*task.joins)).collect() }
     }
 
     /// Whether a stream joins what the query `id` writes, or a table that is made from that.
     pub(crate) fn is_joined(&self, id: &str) -> bool {
-        self.any(|task| task.id == id && Arc::strong_count(&task.joins) > 1)
+        self.any(|task| task.id == id && Arc::strong_count(&*task.joins) > 1)
     }
 
     /// The ids of the queries from whose output `job`'s inputs derive.

@@ -33,10 +33,7 @@ pub(crate) async fn run(
     blocking(move || {
         let (_held, engine) = ((permit, body), &server.engine);
         let permit = |statement: &Statement| caller.require(Need::of(&statement.kind));
-        let mut script = Vec::new();
-        for (at, text) in statements.iter().enumerate() {
-            script.push(wasmill_sql::parse(text).map_err(|error| ApplyError::at(at, error))?);
-        }
+        let script = parse_script(&statements)?;
         // Even to plan is to fetch the packages that a script names.
         script.iter().try_for_each(permit)?;
         let session = Session { user: caller.name(), ..engine.session() };
@@ -51,6 +48,12 @@ pub(crate) async fn run(
         Ok(Json(plan))
     })
     .await
+}
+
+pub(crate) fn parse_script(statements: &[String]) -> Result<Vec<Statement>, ApplyError> {
+    let parse =
+        |(at, text): (_, &String)| wasmill_sql::parse(text).map_err(|it| ApplyError::at(at, it));
+    statements.iter().enumerate().map(parse).collect()
 }
 
 impl From<ApplyError> for Failure {

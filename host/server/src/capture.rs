@@ -1,14 +1,13 @@
 //! `/capture`: a persistent query and a range of its input, as a file for `wasmill replay`.
 
 use axum::extract::State;
-use axum::http::header::CONTENT_TYPE;
-use axum::response::{IntoResponse, Response};
+use axum::response::Response;
 use serde::Deserialize;
-use tokio::runtime::Handle;
 use wasmill_engine::CaptureRange;
 
-use crate::body::{BufferedBody, channel};
+use crate::body::BufferedBody;
 use crate::media::JSON;
+use crate::pump::pumped;
 use crate::request::parse;
 use crate::work::blocking;
 use crate::{Failure, Server};
@@ -26,13 +25,7 @@ pub(crate) async fn stream(
 ) -> Result<Response, Failure> {
     let Request { query, range } = parse(&body.bytes)?;
     let permit = server.slow_permit().await?;
-    let timeout = server.engine.config().settings.stall_timeout();
-    let mut capture = blocking(move || Ok(server.engine.capture(&query, range)?)).await?;
-    let (chunks, body) = channel(1);
-    // The input is read only as fast as the client takes it, and no further once it goes or stalls.
-    tokio::task::spawn_blocking(move || {
-        let _held = permit;
-        capture.all(|chunk| Handle::current().block_on(chunks.send_timeout(chunk, timeout)).is_ok())
-    });
-    Ok(([(CONTENT_TYPE, JSON)], body).into_response())
+    let engine = server.engine.clone();
+    let capture = blocking(move || Ok(engine.capture(&query, range)?)).await?;
+    Ok(pumped(&server, JSON, permit, capture))
 }

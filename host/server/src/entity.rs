@@ -261,6 +261,10 @@ fn tasks(query: &QueryInfo) -> Value {
     query.tasks.iter().enumerate().map(task).collect()
 }
 
+fn rebuild((statement, TaskInfo { server, state, rebuild, .. }): &(String, TaskInfo)) -> Value {
+    json!({"statement": statement, "server": server, "state": state.name(), "detail": state.detail(), "progress": rebuild})
+}
+
 fn query_type(query: &QueryInfo) -> &'static str {
     if query.is_push { "PUSH" } else { "PERSISTENT" }
 }
@@ -276,6 +280,7 @@ fn running_query(query: &QueryInfo) -> Value {
         "queryType": query_type(query),
         "queryErrors": errors(query),
         "tasks": tasks(query),
+        "rebuild": query.rebuild.as_ref().map(rebuild),
         "versions": all(&query.versions, version),
     })
 }
@@ -299,6 +304,7 @@ fn query_description(engine: &Engine, query: &QueryInfo) -> Value {
         "state": query.state.name(),
         "queryErrors": errors(query),
         "tasks": tasks(query),
+        "rebuild": query.rebuild.as_ref().map(rebuild),
         "versions": all(&query.versions, version),
     })
 }

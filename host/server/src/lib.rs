@@ -2,6 +2,7 @@
 
 mod access;
 mod apply;
+mod backtest;
 mod body;
 mod capture;
 mod console;
@@ -16,6 +17,7 @@ mod listing;
 mod media;
 mod metrics;
 mod open_queries;
+mod pump;
 mod queries;
 mod request;
 mod route;

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 use wasmill_engine::{
-    ConnectorReport, Description, FunctionInfo, PackageInfo, QueryInfo, QueryState, Report, User,
-    Version,
+    ConnectorReport, Description, FunctionInfo, PackageInfo, QueryInfo, QueryState, Report,
+    TaskState, User, Version,
 };
 use wasmill_types::function::{Body, Language};
 use wasmill_types::temporal::format_timestamp;
@@ -214,9 +214,14 @@ fn connector(report: &ConnectorReport) -> Vec<Listing> {
 }
 
 fn state(query: &QueryInfo) -> String {
-    match &query.state {
+    let own = match &query.state {
         QueryState::Error(cause) => format!("{}: {cause}", query.state.name()),
         state => state.name().to_owned(),
+    };
+    match query.rebuild.as_ref().map(|(_, task)| (&task.state, task.rebuild)) {
+        Some((TaskState::Running, Some(progress))) => format!("{own} (rebuild: {progress})"),
+        Some((state, _)) => format!("{own} (rebuild: {state})"),
+        None => own,
     }
 }
 

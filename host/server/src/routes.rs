@@ -33,6 +33,7 @@ pub(crate) fn all() -> Vec<Route<Server>> {
         Route::new(M::POST, "/ksql", Need::Login, statements::run),
         Route::new(M::POST, "/ksql/terminate", Need::Manage, terminate::run),
         Route::new(M::POST, "/apply", Need::Read, apply::run),
+        Route::new(M::POST, "/backtest", Need::Read, crate::backtest::stream),
         Route::new(M::POST, "/copy", Need::Insert, copy::load),
         Route::new(M::POST, "/modules", Need::Manage, crate::functions::upload_module),
         Route::new(M::POST, "/resources", Need::Manage, crate::functions::upload_resource),

@@ -24,10 +24,19 @@ impl Batch {
 
     /// Reads what [`encode`](Self::encode) wrote from the front of `bytes`.
     pub fn decode(bytes: &mut &[u8], types: &[SqlType]) -> Result<Self, Damaged> {
+        Self::decode_with(bytes, types, row::decode)
+    }
+
+    /// As [`decode`](Self::decode), given how to read one row's columns.
+    pub fn decode_with(
+        bytes: &mut &[u8],
+        types: &[SqlType],
+        read_row: impl Fn(&mut &[u8], &mut [ColumnBuilder]) -> Result<(), Damaged>,
+    ) -> Result<Self, Damaged> {
         let (mut columns, mut metas) = (ColumnBuilder::all(types), Vec::new());
         for _ in 0..u32::from_le_bytes(fixed(bytes)?) {
             metas.push(decode_meta(bytes)?);
-            row::decode(bytes, &mut columns)?;
+            read_row(bytes, &mut columns)?;
         }
         Ok(Self { columns: ColumnBuilder::finish_all(&mut columns), metas })
     }

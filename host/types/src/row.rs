@@ -9,11 +9,11 @@ use std::ops::Range;
 use crate::builder::Buffers;
 use crate::{Cells, ColumnBuilder, ColumnView, Damaged, SqlType, scan};
 
-const NULL: u8 = 0;
-const PRESENT: u8 = 1;
+pub(crate) const NULL: u8 = 0;
+pub(crate) const PRESENT: u8 = 1;
 /// Marks each item of a list, which [`END`] closes.
-const ITEM: u8 = 1;
-const END: u8 = 0;
+pub(crate) const ITEM: u8 = 1;
+pub(crate) const END: u8 = 0;
 /// Follows a zero byte within text. A zero followed by [`END`] closes the text.
 const ESCAPE: u8 = 0xff;
 
@@ -27,9 +27,20 @@ pub struct Packed {
 impl Packed {
     /// Every row of these columns, encoded.
     pub fn rows(columns: &[ColumnView], len: usize) -> Self {
+        Self::marked_rows(columns, len, None)
+    }
+
+    /// Every row of these columns, encoded after any `mark`.
+    #[inline]
+    pub fn marked_rows(columns: &[ColumnView], len: usize, mark: Option<u8>) -> Self {
         let bytes = columns.iter().map(|column| column.bytes(0..len) + len).sum();
         let mut packed = Self::with_capacity(len, bytes);
-        (0..len).for_each(|row| packed.push_with(|out| encode(columns, row, out)));
+        for row in 0..len {
+            packed.push_with(|out| {
+                out.extend(mark);
+                encode(columns, row, out);
+            });
+        }
         packed
     }
 

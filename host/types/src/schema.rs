@@ -75,6 +75,11 @@ impl Schema {
         self.with_role(Role::Key).map(|(at, _)| at).chain(bounds).collect()
     }
 
+    /// The fields that are not [`key_fields`](Self::key_fields).
+    pub fn value_fields(&self) -> Vec<Field> {
+        self.columns.iter().filter(|column| column.role != Role::Key).map(Column::field).collect()
+    }
+
     /// The name and type of each array in a batch of these rows.
     pub fn fields(&self) -> Vec<Field> {
         let bounds = self.window.iter().flat_map(|_| ["WINDOWSTART", "WINDOWEND"]);

@@ -51,12 +51,12 @@ CREATE STREAM s AS SELECT cause FROM ksql_processing_log;
 ALTER STREAM s ADD COLUMN n INT;
 
 --@test: a replacement that loses a column
---@expected.message: it must keep its columns
+--@expected.message: it must keep column CAUSE
 CREATE STREAM s AS SELECT topic, cause FROM ksql_processing_log;
 CREATE OR REPLACE STREAM s AS SELECT topic FROM ksql_processing_log;
 
 --@test: a replacement that cannot use the old state
---@expected.message: aggregate functions must stay the same
+--@expected.message: it calls SUM in place of COUNT
 CREATE TABLE t AS SELECT topic, COUNT(*) AS n FROM ksql_processing_log GROUP BY topic;
 CREATE OR REPLACE TABLE t AS SELECT topic, SUM(time) AS n FROM ksql_processing_log GROUP BY topic;
 

@@ -5,6 +5,7 @@ mod drop;
 mod functions;
 mod inline;
 mod packages;
+mod rebuild;
 mod resources;
 mod sources;
 mod succession;
@@ -16,6 +17,7 @@ use wasmill_sandbox::Sandbox;
 use wasmill_sql::ast::{Control, Name, StatementKind};
 use wasmill_types::SqlType;
 
+pub(crate) use self::succession::LACKING_COLUMNS;
 use crate::definition::Definition;
 use crate::effect::{Change, Effect};
 use crate::error::{Error, Fault};
@@ -36,7 +38,7 @@ pub(crate) fn draft(
     let planner = Planner { catalog: &state.catalog, settings: &settings };
     let mut change = Drafter { sandbox, state, planner, command }.draft(statement)?;
     for effect in &mut change.effects {
-        if let (Effect::Start(query), Some(stored)) = (effect, &command.states) {
+        if let (Some(query), Some(stored)) = (effect.query_mut(), &command.states) {
             let planned = PhysicalPlan::new(&query.job.plan).states;
             let job = Arc::make_mut(&mut query.job);
             job.layout_mismatch = StateLayout::check(stored, &planned).err();
@@ -65,7 +67,9 @@ impl Drafter<'_> {
             &Kind::Drop { kind, ref name, if_exists, delete_topic, cascade } => {
                 self.drop_source(kind, name, if_exists, delete_topic, cascade)
             }
-            Kind::InsertSelect { target, with, query } => self.insert_select(target, with, query),
+            Kind::InsertSelect { target, with, query, .. } => {
+                self.insert_select(target, with, query)
+            }
             Kind::CreateFunction(create) => self.create_function(create),
             Kind::DropFunction { name, if_exists } => self.drop_function(name, *if_exists),
             &Kind::CreateResource { ref name, or_replace, if_not_exists, .. } => {
@@ -79,6 +83,9 @@ impl Drafter<'_> {
             Kind::DropType { name, if_exists } => self.set_type(name, None, *if_exists),
             Kind::SetTasks { query, tasks } => self.set_tasks(query, *tasks),
             Kind::ResetQuery(query) => self.reset_query(query),
+            Kind::CancelRebuild(query) => self.cancel_rebuild(query),
+            Kind::ContinueRebuild(query) => self.continue_rebuild(query),
+            Kind::ReplayDeadLetters(query) => self.replay(query),
             &Kind::AlterQuery { ref query, change, reset_state } => {
                 self.alter_query(query, change, reset_state)
             }

@@ -45,9 +45,16 @@ impl Drafter<'_> {
             let refusal = |error| Fault::at(*span, format!("TIMESTAMP_FORMAT is wrong: {error}"));
             evaluate(&trial, self.sandbox).map_err(refusal)?;
         }
+        let is_rebuild = self.command.rebuild.is_some() && maker.is_some() && plan.is_some();
         if let Some(old) = old {
-            old.check_upgrade(&source).map_err(|cause| {
-                Error::new(*span, format!("{name} cannot be replaced: {cause}"))
+            maker.map(|maker| maker.check_not_rebuilding(*span)).transpose()?;
+            let kept = self.kept_by_rebuild(old, &source);
+            if is_rebuild { &kept } else { old }.check_upgrade(&source).map_err(|cause| {
+                let hint = match maker.is_some() && kept.check_upgrade(&source).is_ok() {
+                    true => "add WITH (REBUILD = TRUE)",
+                    false => "create one of another name, or drop it and create it anew",
+                };
+                Error::new(*span, format!("{name} cannot be replaced: {cause}")).with_hint(hint)
             })?;
         }
         let start = match (plan, maker) {
@@ -68,7 +75,16 @@ impl Drafter<'_> {
             }
             (Some(plan), Some(maker)) => {
                 let new = self.define(maker.id().to_owned(), plan, Some(source), *span)?;
-                Some(self.replace(maker, new, *span)?)
+                if is_rebuild {
+                    let effect = self.rebuild(maker, new, Some((declared, *span)));
+                    return change(
+                        format!("Query {} builds its state anew", maker.id()),
+                        vec![effect],
+                    );
+                }
+                let (start, note) = self.replace(maker, new, *span)?;
+                let message = format!("Created query with ID {}{note}", maker.id());
+                return change(message, vec![Effect::Declare(declared.into(), *span), start]);
             }
             (None, Some(maker)) => {
                 let message = format!(
@@ -107,16 +123,33 @@ impl Drafter<'_> {
     ) -> Result<Change, Fault> {
         let plan = self.planner.insert_select(target, query)?;
         let sink = self.state.catalog.source(target)?.clone();
-        let change = |message, start| {
-            Ok(Change::new("stream", &target.text, "create", message, vec![Effect::Start(start)]))
+        let change = |message, effect| {
+            Ok(Change::new("stream", &target.text, "create", message, vec![effect]))
         };
-        if let Some(old) = self.command.replaces.as_ref().and_then(|id| self.state.queries.get(id))
-        {
-            let new = self.define(old.id().to_owned(), plan, Some(sink), target.span)?;
-            let successor = self.replace(old, new, target.span)?;
-            return change(format!("Query {} replaced", old.id()), successor);
+        let (named, is_rebuild) = (
+            Properties::new(with, &["QUERY_ID"])?.text("QUERY_ID"),
+            self.command.rebuild.is_some(),
+        );
+        let rebuilt = named.as_ref().filter(|_| is_rebuild).map(|(id, _)| id.to_uppercase());
+        let old = self
+            .command
+            .replaces
+            .as_ref()
+            .or(rebuilt.as_ref())
+            .and_then(|id| self.state.queries.get(id));
+        if let Some(old) = old.filter(|old| old.is_insert_into(&target.text)) {
+            let id = old.check_not_rebuilding(target.span)?.id();
+            let new = self.define(id.to_owned(), plan, Some(sink), target.span)?;
+            if is_rebuild {
+                return change(
+                    format!("Query {id} builds its state anew"),
+                    self.rebuild(old, new, None),
+                );
+            }
+            let (start, note) = self.replace(old, new, target.span)?;
+            return change(format!("Query {id} replaced{note}"), start);
         }
-        let id = match Properties::new(with, &["QUERY_ID"])?.text("QUERY_ID") {
+        let id = match named {
             None => self.numbered("INSERTQUERY"),
             Some((id, span)) => {
                 let id = id.to_uppercase();
@@ -132,7 +165,7 @@ impl Drafter<'_> {
             }
         };
         let message = format!("Created query with ID {id}");
-        change(message, self.define(id, plan, Some(sink), target.span)?)
+        change(message, Effect::Start(self.define(id, plan, Some(sink), target.span)?))
     }
 
     fn numbered(&self, stem: &str) -> String {
@@ -160,6 +193,7 @@ impl Drafter<'_> {
             sequence: self.state.sequence,
             sink,
             makes: None,
+            rebuild: None,
             types: self.state.catalog.types.clone(),
             lineage: Default::default(),
         })
@@ -178,7 +212,7 @@ impl Drafter<'_> {
                     format!("what this query writes to topic '{sink}' would come back to it"),
                 ));
             }
-            let feeding = self.state.queries.values();
+            let feeding = self.state.queries.values().flat_map(|query| query.and_successor());
             for feed in
                 feeding.filter(|feed| feed.sink.as_ref().is_some_and(|sink| sink.topic == topic))
             {

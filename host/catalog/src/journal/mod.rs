@@ -16,7 +16,8 @@ use serde::{Deserialize, Serialize};
 use wasmill_connect::OptionRules;
 use wasmill_log::{Log, RangeReader};
 use wasmill_plan::{Resolved, StateLayout};
-use wasmill_runtime::{InputOffset, Obstacle, Split};
+use wasmill_runtime::{InputOffset, Obstacle, Replay, Split};
+use wasmill_sql::ast::History;
 use wasmill_state::Owner;
 use wasmill_types::function::Digest;
 use wasmill_types::row::fixed;
@@ -73,6 +74,16 @@ pub(crate) struct Command {
     /// Whether the table of the query that it creates [stores no rows](wasmill_plan::RowDerivation).
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) derives_rows: bool,
+    /// Whether it builds any new state beside the running query. Without this, `RESET STATE` deletes the
+    /// state in place.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) rebuild: Option<History>,
+    /// The step by which it takes a rebuild on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) rebuild_step: Option<RebuildStep>,
+    /// The dead letters that it has a query replay, or that a rebuild has dealt with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) replay: Option<Replay>,
     /// What it lets a query go past.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) skips: Vec<Obstacle>,
@@ -101,6 +112,20 @@ pub(crate) struct Command {
     /// When it was stored, in milliseconds since 1970.
     #[serde(skip)]
     pub(crate) time: i64,
+}
+
+/// One of the steps by which a rebuild that has caught up takes its query's place, in their order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum RebuildStep {
+    /// A split query gets one task, so that no row is on its way between two.
+    JoinTasks,
+    /// The query takes no more input.
+    Stop,
+    /// The rebuilt job becomes the query's.
+    Swap,
+    /// The query gets its number of tasks back.
+    SplitTasks,
 }
 
 fn has_none(schemas: &Resolved) -> bool {

@@ -1,5 +1,6 @@
 //! Readies the log and the registry for a command, before it is offered to the journal.
 
+mod history;
 mod schemas;
 mod tasks;
 
@@ -8,7 +9,7 @@ use std::sync::Arc;
 use wasmill_connect::Registry;
 use wasmill_log::NewTopic;
 use wasmill_plan::{Declared, Input, PhysicalPlan, RowDerivation, SourceKind, StateColumns};
-use wasmill_runtime::{Job, Split, Topics, processing_log, why_reserved};
+use wasmill_runtime::{Job, Split, Topics, Upstreams, processing_log, why_reserved};
 use wasmill_sandbox::Sandbox;
 use wasmill_sql::ast::Span;
 
@@ -26,6 +27,8 @@ pub struct Provisioner {
     pub registry: Arc<Registry>,
     /// Tells it whether a query's functions can start.
     pub sandbox: Arc<Sandbox>,
+    /// Tells it how far each query has come.
+    pub upstreams: Arc<Upstreams>,
 }
 
 impl Provisioner {
@@ -39,46 +42,49 @@ impl Provisioner {
     ) -> Result<(), Fault> {
         // A query that cannot start is refused before its topic is made.
         for effect in &mut *effects {
-            if let Effect::Start(definition) = effect {
-                let calls = |query: &Definition| query.job.plan.root.calls().len();
-                let replaced = state.queries.get(&definition.job.id).map_or(0, |old| calls(old));
-                self.sandbox.admit(calls(definition).saturating_sub(replaced))?;
-                wasmill_operators::build(&definition.job.plan, &self.sandbox)?;
-                if !state.queries.contains_key(&definition.job.id) {
-                    self.find_starts(Arc::make_mut(&mut definition.job))?;
-                }
-                self.provide_dead_letter_topic(definition)?;
+            let history = command.rebuild.filter(|_| matches!(effect, Effect::Rebuild(_)));
+            let Some(definition) = effect.query_mut() else { continue };
+            let calls = |query: &Definition| query.job.plan.root.calls().len();
+            let old = state.queries.get(definition.id());
+            let replaced = old.filter(|_| history.is_none()).map_or(0, |old| calls(old));
+            self.sandbox.admit(calls(definition).saturating_sub(replaced))?;
+            wasmill_operators::build(&definition.job.plan, &self.sandbox)?;
+            if let Some(history) = history {
+                command.starts = self.find_history(definition, history)?;
+                command.derives_rows = self.can_derive_rows(&definition.job);
+            } else if old.is_none() {
+                self.find_starts(Arc::make_mut(&mut definition.job))?;
             }
+            self.provide_dead_letter_topic(definition)?;
         }
         for effect in effects {
+            if let Some((declared, span)) = effect.declared() {
+                self.provide_topic(declared, span)?;
+                self.register_schemas(declared, &mut command.schemas)?;
+            }
             match effect {
-                Effect::Declare(declared, span) => {
-                    self.provide_topic(declared, *span)?;
-                    self.register_schemas(declared, &mut command.schemas)?;
-                }
                 Effect::Connect(definition) => definition.prepare(&self.topics)?,
                 Effect::DeleteTopic(topic) => state.spare_connectors(topic)?,
-                Effect::Start(definition) => {
-                    if let (Some(sink), None) = (&definition.sink, &definition.makes) {
-                        wasmill_runtime::schemas::writable_encoding(&self.registry, sink)?;
-                    }
-                    if !state.queries.contains_key(definition.id()) {
-                        let job = Arc::make_mut(&mut definition.job);
-                        let (split, note) = self.split(job, job.settings.tasks())?;
-                        *message += &note;
-                        (job.generation.split, command.starts) = (split, job.starts.clone());
-                        command.split = Some(split).filter(|split| *split != Split::NONE);
-                        command.derives_rows = self.can_derive_rows(job);
-                    }
-                    let job = &definition.job;
-                    if job.owner.0 == command.owner {
-                        job.generation.create_topics(&self.topics, &job.id)?;
-                    }
-                    if job.layout_mismatch.is_none() {
-                        command.states = Some(PhysicalPlan::new(&job.plan).states);
-                    }
-                }
                 _ => {}
+            }
+            let Some(definition) = effect.query_mut() else { continue };
+            if let (Some(sink), None) = (&definition.sink, &definition.makes) {
+                wasmill_runtime::schemas::writable_encoding(&self.registry, sink)?;
+            }
+            if !state.queries.contains_key(definition.id()) {
+                let job = Arc::make_mut(&mut definition.job);
+                let (split, note) = self.split(job, job.settings.tasks())?;
+                *message += &note;
+                (job.generation.split, command.starts) = (split, job.starts.clone());
+                command.split = Some(split).filter(|split| *split != Split::NONE);
+                command.derives_rows = self.can_derive_rows(job);
+            }
+            let job = &definition.job;
+            if job.owner.0 == command.owner {
+                job.generation.create_topics(&self.topics, &job.id)?;
+            }
+            if job.layout_mismatch.is_none() {
+                command.states = Some(PhysicalPlan::new(&job.plan).states);
             }
         }
         Ok(())
@@ -97,7 +103,7 @@ impl Provisioner {
     /// Deletes the topics of its own that were made for a command which then lost its place.
     pub(crate) fn abandon(&self, effects: &[Effect], command: &Command) -> Result<(), Error> {
         for effect in effects {
-            if let Effect::Start(new) = effect
+            if let Some(new) = effect.query()
                 && new.job.owner.0 == command.owner
             {
                 new.job.generation.delete_topics(&self.topics, new.id())?;

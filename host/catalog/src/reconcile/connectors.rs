@@ -57,8 +57,8 @@ impl Rehearsal<'_> {
             None => Action::Create,
         };
         connect.validate(&name.text, options.clone())?;
-        let (command, effects) = Default::default();
-        let draft = Draft { statement: statement.clone(), command, effects };
+        let (command, effects, message) = Default::default();
+        let draft = Draft { statement: statement.clone(), command, effects, message };
         self.take(draft, action, subject)?.notes.push("it is in Kafka Connect".into());
         if let Some(order) = self.plan.orders.last_mut() {
             order.route = Route::Connect(name.text.clone(), options);

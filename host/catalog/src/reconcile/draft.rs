@@ -15,6 +15,8 @@ pub(super) struct Draft {
     pub(super) statement: Statement,
     pub(super) command: Command,
     pub(super) effects: Vec<Effect>,
+    /// What its answer would be.
+    pub(super) message: String,
 }
 
 impl Draft {

@@ -6,20 +6,25 @@
 
 mod connectors;
 mod definitions;
+mod difference;
 mod draft;
 mod plan;
 mod queries;
 mod rehearsal;
 mod removal;
 
-use wasmill_sql::ast::Statement;
+use std::time::Duration;
 
-pub use self::plan::{Action, ApplyError, ApplyStep, Consent, Plan};
+use wasmill_sql::ast::{Statement, StatementKind};
+use wasmill_sql::parse;
+
+pub use self::plan::{Action, ApplyError, ApplyStep, Consent, Plan, QueryChange};
 use self::plan::{Order, Route};
 use self::rehearsal::Rehearsal;
 use crate::error::{Error, Fault};
 use crate::executor::{StatementExecutor, overtaken};
 use crate::journal::Command;
+use crate::replica::HistoryEntry;
 use crate::session::Session;
 
 impl StatementExecutor {
@@ -62,11 +67,27 @@ impl StatementExecutor {
     fn obey(&self, order: &Order, place: u64) -> Result<u64, Fault> {
         let Order { statement, session, route, .. } = order;
         match route {
-            Route::Journal(replaces) => {
+            Route::Journal { replaces, rebuild } => {
                 let command = self.command(&self.replica.state(), session, statement)?;
-                let command = Command { replaces: replaces.clone(), ..command };
+                let command = Command { replaces: replaces.clone(), rebuild: *rebuild, ..command };
                 let done = self.enact(session, statement, command, Some(place))?;
-                Ok(done.sequence.map_or(place, |taken| taken + 1))
+                if let Some(id) = done.query.filter(|_| rebuild.is_some()) {
+                    self.await_rebuild(&id, Duration::MAX)?;
+                }
+                // The steps by which servers end a rebuild are nobody else's changes.
+                let (mut place, history) =
+                    (done.sequence.map_or(place, |it| it + 1), self.replica.history());
+                let is_step = |entry: &HistoryEntry| {
+                    parse(&entry.statement)
+                        .is_ok_and(|it| matches!(it.kind, StatementKind::ContinueRebuild(_)))
+                };
+                while history.get(place as usize).is_some_and(is_step) {
+                    place += 1;
+                }
+                match rebuild.is_some() && (place as usize) < history.len() {
+                    true => Err(overtaken().into()),
+                    false => Ok(place),
+                }
             }
             Route::Connect(name, options) => {
                 let connect = self.connectors.connect.as_ref().expect("the plan has asked it");

@@ -1,11 +1,13 @@
 //! The steps that bring the catalog to a script.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use wasmill_sql::ast::Statement;
+use wasmill_sql::ast::{History, Statement};
 
 use crate::Error;
+use crate::definition::Definition;
 use crate::session::Session;
 
 /// What it takes to bring the catalog to a script.
@@ -23,7 +25,13 @@ pub struct Plan {
     /// How each step is taken.
     #[serde(skip)]
     pub(super) orders: Vec<Order>,
+    /// The queries that the steps make, change or end.
+    #[serde(skip)]
+    pub changes: Vec<QueryChange>,
 }
+
+/// A query as it is and as a script would have it. It can be missing from either.
+pub type QueryChange = [Option<Arc<Definition>>; 2];
 
 /// One change.
 #[derive(Serialize, Deserialize)]
@@ -54,7 +62,7 @@ pub enum Action {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Consent {
-    /// To build a query's state anew, where it cannot be kept.
+    /// To give up a query's state, where it can be neither kept nor rebuilt in full.
     DiscardState,
     /// To drop what the script does not declare.
     Prune,
@@ -71,8 +79,8 @@ pub(super) struct Order {
 
 /// Where a step is taken.
 pub(super) enum Route {
-    /// In the journal, in place of any `INSERT INTO` query that is named here.
-    Journal(Option<String>),
+    /// In the journal, in place of any `INSERT INTO` query that is named here, and perhaps by a rebuild.
+    Journal { replaces: Option<String>, rebuild: Option<History> },
     /// In Kafka Connect, whose connector of this name gets these options.
     Connect(String, BTreeMap<String, String>),
 }

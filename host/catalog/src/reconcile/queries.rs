@@ -1,49 +1,27 @@
 //! The steps for streams, tables and `INSERT INTO` queries.
 //!
 //! What has changed takes the gentlest way that is open to it: an upgrade of its functions, then a
-//! replacement that keeps its state, then a reset of that state, and last a drop and a new start.
+//! replacement that keeps its state, then a rebuild from history, and last a drop and a new start.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use wasmill_format::Binding;
-use wasmill_plan::{Properties, Settings, Source, SourceKind, Start};
+use wasmill_plan::{Properties, Source, SourceKind, Start};
 use wasmill_runtime::Job;
-use wasmill_sql::ast::{Create, Name, Property, Span, Statement};
+use wasmill_sql::ast::{Create, History, Name, Property, Span, Statement};
 use wasmill_sql::{identifier, parse, spelling};
 use wasmill_types::temporal::format_timestamp;
 
+use super::difference::{Difference, compare_queries, gist, is_alike};
 use super::draft::Draft;
 use super::plan::{Action, Consent};
 use super::rehearsal::{Rehearsal, Thing, replacing};
 use crate::definition::Definition;
+use crate::draft::LACKING_COLUMNS;
 use crate::effect::Effect;
 use crate::error::{Error, Fault};
 use crate::state::noun;
 use crate::versions::Pins;
-
-/// The starts of the names of properties that a running query does not read. They say where it
-/// began, show in its columns and topic, or are for clients. The number of tasks has a step of its own.
-const NOT_FOR_RUNNING: [&str; 8] = [
-    "auto.offset.reset",
-    "wasmill.start.",
-    "ksql.output.",
-    "ksql.persistence.",
-    "ksql.variable.",
-    "wasmill.client.",
-    "wasmill.pull.",
-    "wasmill.query.tasks",
-];
-
-/// How something differs from what its declaration would make now.
-enum Difference {
-    /// Only in the versions of the functions and resources that its query uses.
-    Functions,
-    /// In a way that `OR REPLACE` may be able to bring about.
-    Definition(&'static str),
-    /// In a way that it cannot.
-    Nature(&'static str),
-}
 
 impl Rehearsal<'_> {
     pub(super) fn source(&mut self, statement: &Statement, create: &Create) -> Result<(), Fault> {
@@ -52,7 +30,11 @@ impl Rehearsal<'_> {
         if let Some(old) = self.state.catalog.sources.get(name).cloned() {
             let maker = self.state.maker(name).cloned();
             let difference = self.compare_source(statement, create, &old, maker.as_deref())?;
-            let replace = |this: &Self| this.draft(&replacing(statement)?);
+            let replace = |this: &Self, rebuild| {
+                this.draft_on(&this.state, &replacing(statement)?, |it| {
+                    it.rebuild = it.rebuild.max(rebuild)
+                })
+            };
             let update = |difference| self.update(&subject, maker.as_deref(), difference, replace);
             let Some(obstacle) = difference.map(update).transpose()?.flatten() else {
                 return maker.map_or(Ok(()), |query| self.set_tasks(subject, &query));
@@ -123,7 +105,7 @@ impl Rehearsal<'_> {
 
         if let Some(old) = namesake.or_else(|| self.forerunner(new)) {
             let difference = match compare_queries(&old, new) {
-                _ if !is_insert_into(&old, &target.text) => {
+                _ if !old.is_insert_into(&target.text) => {
                     Some(Difference::Nature("its target has changed"))
                 }
                 _ if is_numbered(old.id()) != is_numbered(&new.job.id) => {
@@ -131,8 +113,10 @@ impl Rehearsal<'_> {
                 }
                 difference => difference,
             };
-            let replace = |this: &Self| {
-                this.draft_on(&this.state, statement, |it| it.replaces = Some(old.id().into()))
+            let replace = |this: &Self, rebuild| {
+                this.draft_on(&this.state, statement, |it| {
+                    (it.replaces, it.rebuild) = (Some(old.id().into()), it.rebuild.max(rebuild));
+                })
             };
             let subject = format!("query {} into {}", old.id(), target.text);
             let update = |difference| self.update(&subject, Some(&old), difference, replace);
@@ -173,44 +157,60 @@ impl Rehearsal<'_> {
         subject: &str,
         query: Option<&Definition>,
         difference: Difference,
-        replace: impl Fn(&Self) -> Result<Draft, Fault>,
+        replace: impl Fn(&Self, Option<History>) -> Result<Draft, Fault>,
     ) -> Result<Option<String>, Fault> {
-        const NEW_FUNCTIONS: &str = "its functions have changed";
-        let upgrade = |option: &str| {
-            let id = identifier(query.map_or("", Definition::id));
-            self.draft(&parse(&format!("ALTER QUERY {id} UPGRADE FUNCTIONS{option};"))?)
-        };
         let (why, keeping) = match difference {
             Difference::Nature(why) => return Ok(Some(why.to_owned())),
-            Difference::Definition(why) => (why, replace(self)),
+            Difference::Definition(why) => (why, replace(self, None)),
             Difference::Functions => {
+                let id = identifier(query.map_or("", Definition::id));
+                let upgraded = self.draft(&parse(&format!("ALTER QUERY {id} UPGRADE FUNCTIONS;"))?);
                 // An upgrade finds nothing to do where a name has come to mean another function.
-                let upgraded = upgrade("").ok().filter(|draft| !draft.effects.is_empty());
-                (NEW_FUNCTIONS, upgraded.map_or_else(|| replace(self), Ok))
+                let upgraded = upgraded.ok().filter(|draft| !draft.effects.is_empty());
+                ("its functions have changed", upgraded.map_or_else(|| replace(self, None), Ok))
             }
         };
-        let obstacle = match keeping {
-            Ok(draft) => {
-                let undone =
-                    query.zip(draft.query()).and_then(|(old, new)| undone_rollback(old, new));
-                let step = self.take(draft, Action::Update, subject.to_owned())?;
-                step.notes.push(undone.unwrap_or(why.to_owned()));
-                step.notes.extend(query.map(|_| "it keeps its state and its position".to_owned()));
-                return Ok(None);
+        let (why, mut draft) = match keeping {
+            Ok(draft) => (why.to_owned(), draft),
+            Err(Fault::At(refusal)) if query.is_some_and(|it| it.rebuild.is_none()) => {
+                match replace(self, Some(History::Whole)) {
+                    Ok(draft) => (refusal.to_string(), draft),
+                    Err(Fault::At(refusal)) => return Ok(Some(refusal.to_string())),
+                    Err(failure) => return Err(failure),
+                }
             }
-            Err(Fault::At(refusal)) => refusal.to_string(),
+            Err(Fault::At(refusal)) if query.is_none() => return Ok(Some(refusal.to_string())),
             Err(failure) => return Err(failure),
         };
-        if why == NEW_FUNCTIONS
-            && let Ok(draft) = upgrade(" RESET STATE")
-            && !draft.effects.is_empty()
+
+        let undone = query.zip(draft.query()).and_then(|(old, new)| undone_rollback(old, new));
+        let (mut notes, mut needs) = (vec![undone.unwrap_or(why)], None);
+        if let ([Effect::Rebuild(rebuild)], Some(history)) =
+            (&draft.effects[..], draft.command.rebuild)
         {
-            let step = self.take(draft, Action::Update, subject.to_owned())?;
-            let loss = "its state is discarded, and built anew from what its topics still hold";
-            (step.notes, step.needs) = (vec![obstacle, loss.into()], Some(Consent::DiscardState));
-            return Ok(None);
+            notes.push("it is rebuilt from its input while it runs, and repeats no result".into());
+            let Job { plan, .. } = &*rebuild.successor.job;
+            let is_known = plan.inputs.iter().all(|it| !self.new_topics.contains(&it.source.topic));
+            match is_known
+                .then(|| self.executor.provisioner.find_history(&rebuild.successor, history))
+            {
+                Some(Err(Error::HistoryGone { topic, since, .. })) => {
+                    notes.push(format!("its state loses what topic '{topic}' had before {since}Z"));
+                    (needs, draft.command.rebuild) =
+                        (Some(Consent::DiscardState), Some(History::Partial));
+                }
+                found => _ = found.transpose()?,
+            }
+        } else if query.is_some() {
+            notes.push("it keeps its state and its position".into());
+            let lacks_columns = draft.message.ends_with(LACKING_COLUMNS);
+            notes.extend(
+                lacks_columns.then(|| "its stored rows have NULL in the new columns".into()),
+            );
         }
-        Ok(Some(obstacle))
+        let step = self.take(draft, Action::Update, subject.to_owned())?;
+        (step.notes, step.needs) = (notes, needs);
+        Ok(None)
     }
 
     /// Gives a query that stays the number of tasks that the script asks for.
@@ -306,10 +306,6 @@ pub(super) fn rereads(query: &Definition) -> bool {
         || query.job.plan.inputs.iter().all(|input| input.source.kind == SourceKind::Table)
 }
 
-pub(super) fn is_insert_into(query: &Definition, target: &str) -> bool {
-    query.makes.is_none() && query.sink.as_ref().is_some_and(|sink| sink.name == target)
-}
-
 /// Whether the id of an `INSERT INTO` query is one that its statement did not choose.
 fn is_numbered(id: &str) -> bool {
     id.starts_with("INSERTQUERY_")
@@ -324,58 +320,4 @@ fn declared(draft: &Draft) -> Option<&Source> {
         Effect::Declare(declared, _) => Some(&declared.source),
         _ => None,
     })
-}
-
-/// A statement's spelling, without the words that only say what to do if the name is taken.
-fn gist(statement: &str) -> Vec<String> {
-    let mut words = spelling(statement);
-    for phrase in [&["OR", "REPLACE"][..], &["IF", "NOT", "EXISTS"]] {
-        // Neither comes later than after `CREATE SOURCE STREAM`.
-        if let Some(at) = words.windows(phrase.len()).take(4).position(|words| words == phrase) {
-            words.drain(at..at + phrase.len());
-        }
-    }
-    words
-}
-
-/// Whether two sources are the same, but for the ids that the registry has given their schemas.
-fn is_alike(old: &Source, new: &Source) -> bool {
-    let formats = |Source { encoding: it, .. }: &Source| {
-        (it.key, it.value, it.wrap_single_value, it.time_unit)
-    };
-    (&old.schema, &old.topic, formats(old)) == (&new.schema, &new.topic, formats(new))
-}
-
-fn compare_queries(old: &Definition, new: &Definition) -> Option<Difference> {
-    let words = gist(&new.statement);
-    let is_named = |name: &str| words.iter().any(|word| word.trim_matches(['`', '"']) == name);
-    let is_retyped = |(name, ty): (&String, _)| old.types.get(name) != Some(ty) && is_named(name);
-    let columns = |query: &Definition| query.sink.as_ref().map(|sink| sink.schema.clone());
-    let (before, after) = (&old.job, &new.job);
-
-    Some(if gist(&old.statement) != words {
-        Difference::Definition("its statement has changed")
-    } else if properties(old) != properties(new) {
-        Difference::Definition("its properties have changed")
-    } else if new.types.iter().any(is_retyped) {
-        Difference::Definition("a type that it names has changed")
-    } else if columns(old) != columns(new) {
-        Difference::Definition("its columns have changed")
-    } else if Pins::of(&before.plan) != Pins::of(&after.plan) {
-        Difference::Functions
-    } else if before.plan.to_string() != after.plan.to_string() {
-        Difference::Definition("what it reads has changed")
-    } else {
-        return None;
-    })
-}
-
-/// The properties that steer a query as it runs, or that its functions read.
-fn properties(query: &Definition) -> BTreeMap<&String, &String> {
-    let calls = query.job.plan.root.calls();
-    let matters = |name: &String| {
-        Settings::is_known(name) && !NOT_FOR_RUNNING.iter().any(|start| name.starts_with(start))
-            || calls.iter().any(|call| call.overload().settings.contains(name))
-    };
-    query.job.settings.values().iter().filter(|(name, _)| matters(name)).collect()
 }

@@ -11,10 +11,11 @@ use wasmill_sandbox::Sandbox;
 use wasmill_sql::ast::{ConnectorStatement, PackageStatement, Span, Statement, StatementKind};
 use wasmill_sql::spelling;
 
+use super::difference::changed_queries;
 use super::draft::{Draft, Dropped};
 use super::plan::{Action, ApplyError, ApplyStep, Order, Plan, Route};
 use crate::draft::draft;
-use crate::effect::{Effect, record};
+use crate::effect::{Change, Effect, record};
 use crate::error::{Fault, parse};
 use crate::executor::StatementExecutor;
 use crate::journal::Command;
@@ -101,11 +102,11 @@ impl<'a> Rehearsal<'a> {
             }
         }
         let state = state.clone();
-        let (steps, undeclared, warnings, orders) = Default::default();
+        let (steps, undeclared, warnings, orders, changes) = Default::default();
         Ok(Self {
             executor,
             session,
-            plan: Plan { sequence: state.sequence, steps, undeclared, warnings, orders },
+            plan: Plan { sequence: state.sequence, steps, undeclared, warnings, orders, changes },
             state,
             at: 0,
             declared,
@@ -118,11 +119,13 @@ impl<'a> Rehearsal<'a> {
     }
 
     pub(super) fn run(mut self, script: &[Statement], prunes: bool) -> Result<Plan, ApplyError> {
+        let before = self.state.clone();
         for statement in script {
             self.declare(statement).map_err(|fault| blame(fault, statement, self.at))?;
             self.at += 1;
         }
         self.deal_with_the_rest(prunes)?;
+        self.plan.changes = changed_queries(&before, &self.state);
         Ok(self.plan)
     }
 
@@ -173,8 +176,9 @@ impl<'a> Rehearsal<'a> {
         let mut command = self.executor.command(state, &self.session, statement)?;
         command.schemas = self.schemas(state, statement)?;
         amend(&mut command);
-        let effects = draft(self.sandbox(), state, &command, &statement.kind)?.effects;
-        Ok(Draft { statement: statement.clone(), command, effects })
+        let Change { effects, message, .. } =
+            draft(self.sandbox(), state, &command, &statement.kind)?;
+        Ok(Draft { statement: statement.clone(), command, effects, message })
     }
 
     /// The schemas that a statement would find in the registry, after the steps so far.
@@ -195,17 +199,21 @@ impl<'a> Rehearsal<'a> {
     /// Checks what only the log and the sandbox can tell of a draft, and makes it the next step.
     pub(super) fn take(
         &mut self,
-        Draft { statement, command, effects }: Draft,
+        Draft { statement, command, effects, .. }: Draft,
         action: Action,
         subject: String,
     ) -> Result<&mut ApplyStep, Fault> {
+        let effects = match &effects[..] {
+            [Effect::Rebuild(rebuild)] => rebuild.swap(&self.state.queries[rebuild.successor.id()]),
+            _ => effects,
+        };
         effects.iter().try_for_each(|effect| self.check(effect))?;
         record(&mut self.state, &effects, &command, &self.executor.provisioner.sandbox);
         let is_of_script = Thing::of(&statement).is_ok();
         self.plan.orders.push(Order {
             statement,
             session: self.session.clone(),
-            route: Route::Journal(command.replaces),
+            route: Route::Journal { replaces: command.replaces, rebuild: command.rebuild },
             origin: is_of_script.then_some(self.at),
         });
         Ok(self.plan.steps.push_mut(ApplyStep { action, subject, notes: Vec::new(), needs: None }))

@@ -13,7 +13,7 @@ use wasmill_sql::{identifier, parse};
 use super::definitions::trust_in;
 use super::draft::{Draft, Dropped, What};
 use super::plan::{Action, ApplyError, Consent};
-use super::queries::{is_insert_into, rereads};
+use super::queries::rereads;
 use super::rehearsal::{Rehearsal, Thing};
 use crate::definition::Definition;
 use crate::error::{Error, Fault};
@@ -114,7 +114,7 @@ impl Rehearsal<'_> {
         let Some(target) = &new.sink else { return };
         let is_it = |dropped: &mut Dropped| {
             matches!(&dropped.what, What::Insert(old)
-                if old.id() == new.job.id || is_insert_into(old, &target.name))
+                if old.id() == new.job.id || old.is_insert_into(&target.name))
         };
         if let Some(Dropped { step, .. }) = self.dropped.extract_if(.., is_it).next() {
             let step = &mut self.plan.steps[step];

@@ -64,6 +64,7 @@ impl ServerOptions {
             authorization: login::authorization(self.user.as_deref(), &uri)?,
             agent: Arc::new(Mutex::new(config.build().new_agent())),
             timeout: None,
+            names_unsent_files: false,
         })
     }
 }
@@ -75,6 +76,8 @@ pub struct Client {
     authorization: Option<String>,
     agent: Arc<Mutex<Agent>>,
     timeout: Option<Duration>,
+    /// Whether a file that it may not upload is named by its digest, in case the server has it.
+    pub names_unsent_files: bool,
 }
 
 /// An error that a server answered with.
@@ -89,6 +92,9 @@ pub struct Refusal {
     /// How many steps `/apply` had taken.
     #[serde(default)]
     pub steps_taken: usize,
+    /// Whether the login lacks a role.
+    #[serde(skip)]
+    is_forbidden: bool,
 }
 
 /// `error`, shown at its place in `file` if it is a server's refusal of `statement`.
@@ -160,7 +166,9 @@ impl Client {
             _ if status == StatusCode::UNAUTHORIZED && self.authorization.is_none() => {
                 anyhow!("{url} needs a login: give --user, or set WASMILL_TOKEN")
             }
-            Ok(refusal) => refusal.into(),
+            Ok(refusal) => {
+                Refusal { is_forbidden: status == StatusCode::FORBIDDEN, ..refusal }.into()
+            }
             Err(_) => anyhow!("{url} answered {status}"),
         })
     }

@@ -10,8 +10,9 @@ use serde_json::{Value, json};
 use wasmill_engine::Settings;
 use wasmill_sql::ast::{Statement, StatementKind, Text};
 use wasmill_sql::{Error, Unparsed};
+use wasmill_types::function::Digest;
 
-use super::Client;
+use super::{Client, Refusal};
 use crate::script::Script;
 
 /// A server keeps nothing between requests, so each carries all of this.
@@ -84,9 +85,16 @@ impl Client {
         if read.map_err(|error| refuse(error.to_string()))? > kind.max_bytes() {
             return Err(refuse(format!("a {kind} may have {} MiB", kind.max_bytes() >> 20)));
         }
-        let Uploaded { digest } = self
-            .upload(&format!("/{kind}s"), &bytes[..])
-            .map_err(|error| refuse(error.to_string()))?;
+        let is_forbidden = |error: &anyhow::Error| {
+            error.downcast_ref().is_some_and(|it: &Refusal| it.is_forbidden)
+        };
+        let digest = match self.upload(&format!("/{kind}s"), &bytes[..]) {
+            Ok(Uploaded { digest }) => digest,
+            Err(error) if self.names_unsent_files && is_forbidden(&error) => {
+                Digest::of(&bytes).to_string()
+            }
+            Err(error) => return Err(refuse(error.to_string())),
+        };
         let mut text = statement.text.clone();
         text.replace_range(from.span.start..from.span.end, &format!("'{digest}'"));
         Ok(Some(text))

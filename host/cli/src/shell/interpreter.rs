@@ -17,7 +17,7 @@ use super::command::{Command, HELP};
 use super::history::without_secrets;
 use super::interrupt::Interrupt;
 use crate::client::{Client, Refusal, Session, placed};
-use crate::output::{Output, Printer, printable, printable_lines};
+use crate::output::{Output, Printer, printable_lines};
 use crate::progress;
 use crate::script::Script;
 
@@ -122,7 +122,9 @@ impl Interpreter {
             printer.go_live(&header.column_types)?;
         }
         let printed = print_rows(lines, width, &mut printer, &self.client);
-        printer.finish().and(printed)
+        printer.finish()?;
+        printed?.inspect(|warning| crate::output::warn(warning));
+        Ok(())
     }
 
     fn copy(
@@ -143,18 +145,23 @@ impl Interpreter {
         let rows = |count| format!("{count} row{}", if count == 1 { "" } else { "s" });
         self.output.message(&format!("Loaded {}", rows(loaded)))?;
         if let Some(first) = first_skipped {
-            eprintln!("warning: left out {}, from {}", rows(skipped), printable(&first));
+            crate::output::warn(&format!("left out {}, from {first}", rows(skipped)));
         }
         Ok(())
     }
 }
 
+/// Prints the rows of an answer, and gives the warning that it ends with, if it has one.
 fn print_rows(
     mut lines: BufReader<impl Read>,
     width: usize,
     printer: &mut Printer,
     client: &Client,
-) -> Result<()> {
+) -> Result<Option<String>> {
+    #[derive(Deserialize)]
+    struct Warning {
+        warning: String,
+    }
     let mut line = String::new();
     loop {
         if !lines.buffer().contains(&b'\n') {
@@ -162,8 +169,11 @@ fn print_rows(
         }
         line.clear();
         if lines.read_line(&mut line).map_err(|cause| client.lost(cause))? == 0 {
-            return Ok(());
+            return Ok(None);
         } else if line.starts_with('{') {
+            if let Ok(Warning { warning }) = serde_json::from_str(&line) {
+                return Ok(Some(warning));
+            }
             bail!(serde_json::from_str::<Refusal>(&line)?);
         } else if !line.trim().is_empty() {
             // A DECIMAL would lose digits if it were parsed.

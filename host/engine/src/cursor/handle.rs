@@ -7,7 +7,7 @@ use wasmill_runtime::Signal;
 use wasmill_types::{Batch, Field};
 
 use super::inline::Effort;
-use super::rows::{Rows, Turn};
+use super::rows::{Rejected, Rows, Turn};
 use crate::Error;
 
 /// A query that is running for a client. Dropping it ends the query.
@@ -21,6 +21,7 @@ pub struct Cursor {
     /// If a row without a value tells of a deletion, the fields that such a row has.
     pub deletions: Option<Vec<usize>>,
     pub(super) rows: Box<dyn Rows>,
+    pub(super) rejected: Arc<Rejected>,
     pub(super) signal: Arc<Signal>,
     /// How many more rows its `LIMIT` allows.
     pub(super) allowed: u64,
@@ -50,6 +51,16 @@ impl Cursor {
         });
         let batch = batch.map_err(wasmill_operators::Error::from)?;
         Ok(if batch.is_empty() { Turn::Wait(Duration::ZERO) } else { Turn::Rows(batch) })
+    }
+
+    /// What to tell the client of a query that has ended, if it has left out records that it could not read.
+    pub fn warning(&self) -> Option<String> {
+        let count = Some(self.rejected.unreadable()).filter(|&count| count > 0)?;
+        let records = if count == 1 { "record" } else { "records" };
+        Some(format!(
+            "{count} {records} could not be read. The processing log has the causes, under {}",
+            self.id
+        ))
     }
 
     /// Returns when there may be more rows, or after `timeout`.

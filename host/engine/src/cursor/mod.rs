@@ -19,3 +19,6 @@ pub use self::inline::INLINE_STATEMENT_BYTES;
 pub(crate) use self::open::ClientQueries;
 pub(crate) use self::print::{PrintOptions, print};
 pub use self::rows::Turn;
+pub(crate) use self::rows::{Rejected, Rows};
+pub(crate) use self::scratch::Scratch;
+pub(crate) use self::topics::TopicRows;

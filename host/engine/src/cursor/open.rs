@@ -10,6 +10,7 @@ use wasmill_sql::ast::{Query, Span, Statement, StatementKind};
 
 use super::handle::Cursor;
 use super::inline::{self, Effort, INLINE_STATEMENT_BYTES, is_inline_lookup};
+use super::rows::Rejected;
 use super::summary::Summary;
 use super::table::{Keeper, TableRows};
 use super::topics::TopicRows;
@@ -71,6 +72,7 @@ impl ClientQueries {
             fields: transient.fields,
             follows: false,
             deletions: None,
+            rejected: Arc::default(),
             signal: Arc::default(),
             allowed: u64::MAX,
             effort: None,
@@ -116,10 +118,11 @@ impl ClientQueries {
             }
             _ => None,
         };
-        let (shared, waker) = (context.clone(), signal.clone());
+        let rejected = Arc::<Rejected>::default();
+        let (shared, waker, counts) = (context.clone(), signal.clone(), rejected.clone());
         let open: Open = match (access, keeper) {
             (Access::Follow | Access::Scan, _) => {
-                Box::new(move || Ok(Box::new(TopicRows::open(&shared, job, &waker)?)))
+                Box::new(move || Ok(Box::new(TopicRows::open(&shared, job, &waker, counts)?)))
             }
             (Access::Lookup(_, ranges), Some(query)) => {
                 let keeper = Keeper::Query(query.clone(), self.remote.clone(), None);
@@ -130,7 +133,7 @@ impl ClientQueries {
                     Planner { catalog: &deployment.state.catalog, settings: &job.settings };
                 let reading = Job { plan: planner.materialize(&table, span)?, ..job.clone() };
                 Box::new(move || {
-                    let reading = Box::new(TopicRows::open(&shared, reading, &waker)?);
+                    let reading = Box::new(TopicRows::open(&shared, reading, &waker, counts)?);
                     let keeper = Keeper::Reading(reading, false);
                     Ok(Box::new(TableRows::new(keeper, &shared, job, &ranges)?))
                 })
@@ -151,6 +154,6 @@ impl ClientQueries {
             rows = Box::new(Summary::new(rows, context, job)?);
         }
         let allowed = limit.unwrap_or(u64::MAX);
-        Ok(Cursor { id, fields, follows, deletions, rows, signal, allowed, effort })
+        Ok(Cursor { id, fields, follows, deletions, rows, rejected, signal, allowed, effort })
     }
 }

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde_json::json;
 use wasmill_catalog::{Error, Fault, Session, new_owner};
 use wasmill_connect::Registry;
 use wasmill_format::{Encoding, Format, Half, sample, schema_id};
@@ -11,7 +12,7 @@ use wasmill_log::{Partition, RangeReader};
 use wasmill_plan::{Catalog, Source};
 use wasmill_runtime::{Signal, Topics, schemas, why_reserved};
 use wasmill_sql::ast::Name;
-use wasmill_types::{Batch, ColumnBuilder, Field, Record, RowMeta, Schema, SqlType};
+use wasmill_types::{Batch, ColumnBuilder, Field, Headers, Record, RowMeta, Schema, SqlType};
 
 use super::handle::Cursor;
 use super::rows::{Rows, Turn};
@@ -29,7 +30,7 @@ struct Printer {
 
 fn fields() -> Vec<Field> {
     use SqlType::{Int, String as Text, Timestamp};
-    [("rowtime", Timestamp), ("key", Text), ("value", Text), ("partition", Int)]
+    [("rowtime", Timestamp), ("key", Text), ("value", Text), ("partition", Int), ("headers", Text)]
         .map(|(name, ty)| Field::new(name, ty))
         .into()
 }
@@ -85,6 +86,7 @@ pub(crate) fn print(
         follows: !session.bounded,
         deletions: None,
         rows,
+        rejected: Arc::default(),
         signal,
         allowed: limit.unwrap_or(u64::MAX),
         effort: None,
@@ -126,6 +128,14 @@ impl Printer {
     }
 }
 
+/// Headers as a JSON object, which can have a name twice. A byte that is not UTF-8 becomes U+FFFD.
+fn spell_headers(headers: Headers) -> String {
+    let member = |(name, value): (&str, Option<&[u8]>)| {
+        format!("{}:{}", json!(name), json!(value.map(String::from_utf8_lossy)))
+    };
+    format!("{{{}}}", Vec::from_iter(headers.iter().map(member)).join(","))
+}
+
 impl Rows for Printer {
     fn next(&mut self) -> Result<Turn, Error> {
         let partitions = 0..self.reader.ranges().len();
@@ -145,6 +155,10 @@ impl Rows for Printer {
                     builders[1].push_str(&key);
                     builders[2].push_str(&value);
                     builders[3].push_i32(number);
+                    match record.headers.is_empty() {
+                        true => builders[4].push_null(),
+                        false => builders[4].push_str(&spell_headers(record.headers)),
+                    }
                 }
                 self.seen += 1;
             }

@@ -1,7 +1,9 @@
 //! Where a cursor's rows come from.
 
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+use wasmill_operators::{Rejection, Stage};
 use wasmill_types::Batch;
 
 use crate::Error;
@@ -17,8 +19,32 @@ pub enum Turn {
     End,
 }
 
+/// Counts the records that a client's query rejects.
+#[derive(Default)]
+pub(crate) struct Rejected {
+    all: AtomicU64,
+    unreadable: AtomicU64,
+}
+
+impl Rejected {
+    pub(super) fn add(&self, rejections: &[Rejection]) {
+        let unreadable = rejections.iter().filter(|it| it.stage == Stage::Decode).count();
+        self.all.fetch_add(rejections.len() as u64, Ordering::Relaxed);
+        self.unreadable.fetch_add(unreadable as u64, Ordering::Relaxed);
+    }
+
+    pub(crate) fn all(&self) -> u64 {
+        self.all.load(Ordering::Relaxed)
+    }
+
+    /// How many of them could not be decoded.
+    pub(super) fn unreadable(&self) -> u64 {
+        self.unreadable.load(Ordering::Relaxed)
+    }
+}
+
 /// Where a cursor's rows come from. They may be empty or have no value.
-pub(super) trait Rows: Send {
+pub(crate) trait Rows: Send {
     fn next(&mut self) -> Result<Turn, Error>;
 
     /// Whether the next turn needs nothing from another server.

@@ -10,19 +10,19 @@ use super::inline::after_all;
 use crate::Error;
 
 /// The state is in the database only so that memory stays bounded, and goes when this is dropped.
-pub(super) struct Scratch {
+pub(crate) struct Scratch {
     context: Arc<TaskContext>,
     job: Arc<Job>,
     has_spilled: bool,
 }
 
 impl Scratch {
-    pub(super) fn new(context: &Arc<TaskContext>, job: Arc<Job>) -> Self {
+    pub(crate) fn new(context: &Arc<TaskContext>, job: Arc<Job>) -> Self {
         Self { context: context.clone(), job, has_spilled: false }
     }
 
     /// Moves the state to the database.
-    pub(super) fn spill<'a>(
+    pub(crate) fn spill<'a>(
         &mut self,
         mut stores: impl Iterator<Item = &'a mut Store>,
     ) -> Result<(), Error> {

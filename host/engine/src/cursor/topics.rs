@@ -7,24 +7,26 @@ use wasmill_runtime::{Job, Signal, Task, TaskContext};
 use wasmill_sandbox::Deadline;
 use wasmill_state::Store;
 
-use super::rows::{Rows, Turn};
+use super::rows::{Rejected, Rows, Turn};
 use super::scratch::Scratch;
 use crate::Error;
 
-pub(super) struct TopicRows {
+pub(crate) struct TopicRows {
     job: Arc<Job>,
-    task: Task,
+    pub(crate) task: Task,
     /// Whether the task has moved since it last gave all that it holds back, and when that was.
     moved: bool,
     flushed_at: Instant,
     scratch: Scratch,
+    rejected: Arc<Rejected>,
 }
 
 impl TopicRows {
-    pub(super) fn open(
+    pub(crate) fn open(
         context: &Arc<TaskContext>,
         job: Job,
         signal: &Arc<Signal>,
+        rejected: Arc<Rejected>,
     ) -> Result<Self, Error> {
         // A query that ends by itself soon gives its instances back.
         if !job.bounded {
@@ -36,6 +38,7 @@ impl TopicRows {
             scratch: Scratch::new(context, job.clone()),
             job,
             task,
+            rejected,
             moved: false,
             flushed_at: Instant::now(),
         })
@@ -78,6 +81,7 @@ const SPILL_CHANGES: usize = 4096;
 impl Rows for TopicRows {
     fn next(&mut self) -> Result<Turn, Error> {
         let turn = self.step()?;
+        self.rejected.add(&self.task.rejections);
         self.scratch.log(std::mem::take(&mut self.task.rejections))?;
         Ok(turn)
     }

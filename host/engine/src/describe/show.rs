@@ -30,7 +30,11 @@ impl Describer<'_> {
     fn info(&self, definition: &Definition) -> QueryInfo {
         let query = self.deployment.query(definition);
         let (id, state, tasks) = (query.id().to_owned(), query.state(), query.tasks());
-        QueryInfo { id, state, tasks, ..self.defined(definition) }
+        let rebuilder = self.deployment.rebuilders.get(&id);
+        let rebuild = rebuilder.map(|it| {
+            (it.rebuild.successor.statement.clone(), self.monitor.peers.find(&it.runner))
+        });
+        QueryInfo { id, state, tasks, rebuild, ..self.defined(definition) }
     }
 
     fn unstarted(&self, plan: &Plan, statement: &str) -> QueryInfo {
@@ -46,6 +50,7 @@ impl Describer<'_> {
             is_push: false,
             sources: plan.inputs.iter().map(|input| input.source.clone()).collect(),
             tasks: Vec::new(),
+            rebuild: None,
             sink: None,
             fields: Vec::new(),
             key: Vec::new(),

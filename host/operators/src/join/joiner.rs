@@ -118,7 +118,12 @@ impl<M: Matcher> Operator for Joiner<M> {
         _: &mut Collector,
     ) -> Result<(), Error> {
         let key = split_last(&mut batch, self.key_width);
-        self.sides[side] = Arrivals::new(batch, key, self.primary_keys[side].clone());
+        self.sides[side] = Arrivals::new(
+            batch,
+            key,
+            self.primary_keys[side].clone(),
+            self.pairs.layouts[side].mark(),
+        );
         Ok(())
     }
 

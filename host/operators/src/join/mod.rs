@@ -14,7 +14,9 @@ use wasmill_plan::physical::StateRole;
 use wasmill_plan::{Join, JoinKind, Node, Strategy};
 use wasmill_state::{Slot, Store};
 use wasmill_types::row::{self, Packed, decode_i64, encode_i64};
-use wasmill_types::{ArrayRef, Batch, ColumnBuilder, ColumnView, Damaged, RowKind, RowMeta};
+use wasmill_types::{
+    ArrayRef, Batch, ColumnBuilder, ColumnView, Damaged, RowKind, RowLayouts, RowMeta,
+};
 
 use self::condition::Condition;
 use self::joiner::Joiner;
@@ -73,9 +75,10 @@ struct Arrivals {
 }
 
 impl Arrivals {
-    fn new(batch: Batch, joined_by: Vec<ArrayRef>, identity: Vec<usize>) -> Self {
-        let encode = |columns| Packed::rows(&ColumnView::all(columns), batch.len());
-        Self { keys: encode(&joined_by), rows: encode(&batch.columns), joined_by, identity, batch }
+    fn new(batch: Batch, joined_by: Vec<ArrayRef>, identity: Vec<usize>, mark: Option<u8>) -> Self {
+        let keys = Packed::rows(&ColumnView::all(&joined_by), batch.len());
+        let rows = Packed::marked_rows(&ColumnView::all(&batch.columns), batch.len(), mark);
+        Self { keys, rows, joined_by, identity, batch }
     }
 
     /// Whether the row is joined by a NULL, which equals nothing.
@@ -126,6 +129,7 @@ fn store_row(store: &mut Store, slot: Slot, time: i64, row: Option<&[u8]>) {
 struct Pairs {
     builders: Vec<ColumnBuilder>,
     widths: [usize; 2],
+    layouts: [RowLayouts; 2],
     metas: Vec<RowMeta>,
     /// About how large its rows are.
     bytes: usize,
@@ -134,7 +138,14 @@ struct Pairs {
 impl Pairs {
     fn new(plan: &Join, node: &Node) -> Self {
         let widths = [plan.left.node.types.len(), plan.right.node.types.len()];
-        Self { builders: ColumnBuilder::all(&node.types), widths, metas: Vec::new(), bytes: 0 }
+        let layouts = [&plan.left, &plan.right].map(|side| side.node.layouts.clone());
+        Self {
+            builders: ColumnBuilder::all(&node.types),
+            widths,
+            layouts,
+            metas: Vec::new(),
+            bytes: 0,
+        }
     }
 
     fn take(&mut self) -> Batch {
@@ -154,9 +165,9 @@ impl Pairs {
             size_of::<RowMeta>() + rows.iter().flatten().map(|row| row.len()).sum::<usize>();
         let (left, rest) = self.builders.split_at_mut(self.widths[LEFT]);
         let (right, key_columns) = rest.split_at_mut(self.widths[RIGHT]);
-        for (columns, row) in [left, right].into_iter().zip(rows) {
+        for ((columns, row), layouts) in [left, right].into_iter().zip(rows).zip(&self.layouts) {
             match row {
-                Some(mut row) => row::decode(&mut row, columns)?,
+                Some(row) => layouts.decode(row, columns)?,
                 None => columns.iter_mut().for_each(ColumnBuilder::push_null),
             }
         }

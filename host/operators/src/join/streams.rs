@@ -17,9 +17,6 @@ use super::{Arrivals, KEYLESS, LEFT, Pairs, RIGHT, oriented};
 use crate::builder::Builder;
 use crate::{Context, Error, Watermarks};
 
-/// How long late rows are still joined when there is no `GRACE PERIOD`.
-const DEFAULT_GRACE: i64 = 24 * 60 * 60 * 1000;
-
 pub(super) struct StreamStream {
     buffers: [Buffer; 2],
     cursors: Cursors,
@@ -60,7 +57,7 @@ impl StreamStream {
             buffers: [[Left, LeftChunks], [Right, RightChunks]].map(buffer),
             cursors: Cursors::new(builder.space(LeftChunks)),
             reach,
-            retention: window.saturating_add(grace.unwrap_or(DEFAULT_GRACE)),
+            retention: window.saturating_add(grace.unwrap_or(wasmill_plan::DEFAULT_JOIN_GRACE)),
             keeps,
             condition,
             waiting: builder.optional_space(Unmatched).zip(grace).map(waiting),

@@ -10,7 +10,7 @@ use wasmill_plan::physical::StateRole;
 use wasmill_plan::{Node, SourceKind};
 use wasmill_state::Space;
 use wasmill_types::row::{self, Packed, decode_sized, encode_sized};
-use wasmill_types::{Batch, ColumnBuilder, ColumnView, Damaged, RowKind, RowMeta};
+use wasmill_types::{Batch, ColumnBuilder, ColumnView, Damaged, RowKind, RowLayouts, RowMeta};
 
 pub(crate) use self::top::first_row;
 use self::top::{Entry, Rules, Top, Tops};
@@ -68,6 +68,7 @@ impl Rank {
             changes: Changes {
                 keeps_key: plan.keeps_key,
                 width: plan.input.types.len(),
+                layouts: plan.input.layouts.clone(),
                 columns: ColumnBuilder::all(&node.types),
                 metas: Vec::new(),
             },
@@ -113,7 +114,10 @@ impl Rank {
             }
             if counts {
                 let at = tops.open(slots[row], store)?;
-                let encode = |out: &mut _| row::encode(&columns, row, out);
+                let encode = |out: &mut Vec<u8>| {
+                    out.extend(self.changes.layouts.mark());
+                    row::encode(&columns, row, out);
+                };
                 let is_kept = tops.add(at, [order.get(row), key], encode, store)?;
                 if let Some(places) = self.places.as_mut().filter(|_| is_kept && place.is_none()) {
                     place = places.load(batch, row..row + 1, store)?.pop();
@@ -194,6 +198,7 @@ struct Changes {
     keeps_key: bool,
     /// How many columns the input has.
     width: usize,
+    layouts: RowLayouts,
     columns: Vec<ColumnBuilder>,
     metas: Vec<RowMeta>,
 }
@@ -225,7 +230,7 @@ impl Changes {
                 for (place, (entry, rank)) in changed {
                     let (own, added) = self.columns.split_at_mut(self.width);
                     let (partition, numbers) = added.split_at_mut(added.len() - 2);
-                    row::decode(&mut tops.columns(entry), own)?;
+                    self.layouts.decode(tops.columns(entry), own)?;
                     row::decode(&mut context.store.key(top.slot), partition)?;
                     numbers[0].push_i64(place as i64 + 1);
                     numbers[1].push_i64(rank);

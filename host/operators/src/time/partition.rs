@@ -38,7 +38,12 @@ impl WallClock {
     /// When a record with this timestamp arrived.
     #[inline]
     pub fn arrival(self, timestamp: i64) -> i64 {
-        if timestamp < EARLIEST_PLAUSIBLE { self.now } else { timestamp.min(self.now) }
+        if Self::is_plausible(timestamp) { timestamp.min(self.now) } else { self.now }
+    }
+
+    /// Whether a record's timestamp can be taken to say when it arrived.
+    pub fn is_plausible(timestamp: i64) -> bool {
+        timestamp >= EARLIEST_PLAUSIBLE
     }
 
     /// Whether a row of this time is from the future, given when it arrived.

@@ -1,5 +1,6 @@
 //! The watermark of a task, and those of the partitions that it has left behind.
 
+use serde::{Deserialize, Serialize};
 use wasmill_types::Damaged;
 use wasmill_types::row::{decode_i64, encode_i64};
 
@@ -7,7 +8,7 @@ use wasmill_types::row::{decode_i64, encode_i64};
 ///
 /// Where rows meet only those of their own key, a key's state belongs to the partition that its rows
 /// come from, and closes by that partition's watermark.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Watermarks {
     /// The watermark of every partition but those that are behind.
     pub overall: i64,

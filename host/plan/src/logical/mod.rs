@@ -6,14 +6,17 @@
 mod analysis;
 mod explain;
 mod filter;
+mod lookback;
 mod node;
 mod separable;
+mod sources;
 mod upgrade;
 
 use std::sync::Arc;
 
 use wasmill_sql::ast::SourceKind;
 
+pub use self::lookback::DEFAULT_JOIN_GRACE;
 pub use self::node::{
     Aggregate, Application, Cadence, Empty, Join, Lag, Merging, Node, Op, Output, Over, Process,
     Rank, Reorder, Side, Sort, SortKey, Strategy, Ties, Window,

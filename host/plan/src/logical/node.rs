@@ -2,8 +2,8 @@
 
 use jiff::tz::TimeZone;
 use wasmill_sql::ast::{Frame, JoinKind, SourceKind, WindowShape, Within};
-use wasmill_types::SqlType;
 use wasmill_types::function::Call;
+use wasmill_types::{RowLayouts, SqlType};
 
 use crate::expr::Expr;
 
@@ -18,6 +18,8 @@ pub struct Node {
     pub types: Vec<SqlType>,
     /// The columns that identify a table's row, window bounds last.
     pub key: Vec<usize>,
+    /// If the node above stores its rows, how the query's earlier plans laid them out.
+    pub layouts: RowLayouts,
 }
 
 /// What a [`Node`] does.
@@ -90,10 +92,14 @@ macro_rules! children {
 }
 
 impl Node {
+    pub(crate) fn new(op: Op, kind: SourceKind, types: Vec<SqlType>, key: Vec<usize>) -> Self {
+        Self { op: op.into(), kind, types, key, layouts: RowLayouts::default() }
+    }
+
     /// A node that gives rows of this one's shape.
     pub(crate) fn then(self, op: impl FnOnce(Self) -> Op) -> Self {
         let (kind, types, key) = (self.kind, self.types.clone(), self.key.clone());
-        Self { op: Box::new(op(self)), kind, types, key }
+        Self::new(op(self), kind, types, key)
     }
 
     /// This node with more columns, which `op` adds.
@@ -109,8 +115,8 @@ impl Node {
 
     /// These outputs of its rows, of which those at the positions `key` identify a row.
     pub(crate) fn project(self, outputs: Vec<Output>, key: Vec<usize>) -> Self {
-        let types = outputs.iter().map(|output| output.expr.ty.clone()).collect();
-        Self { kind: self.kind, types, key, op: Box::new(Op::Project(self, outputs)) }
+        let (kind, types) = (self.kind, outputs.iter().map(|it| it.expr.ty.clone()).collect());
+        Self::new(Op::Project(self, outputs), kind, types, key)
     }
 
     /// Its columns, and then these values.

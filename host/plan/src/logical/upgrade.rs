@@ -1,34 +1,15 @@
-//! What `CREATE OR REPLACE` may change, given that records and state stay.
+//! Whether a plan can go on from another's positions and state, and how it reads the rows stored there.
 
 use std::mem::discriminant;
 
-use wasmill_types::Role;
 use wasmill_types::function::Call;
+use wasmill_types::{Conversion, RowLayouts, SqlType, widens};
 
 use crate::expr::{Expr, ExprKind, Operation};
-use crate::{Application, Input, Node, Op, Plan, SortKey, Source, SourceKind, Window};
+use crate::{Application, Input, Node, Op, Plan, SortKey, SourceKind, Window};
 
-impl Source {
-    /// Refuses a definition that would misread the records written under this one.
-    pub fn check_upgrade(&self, new: &Self) -> Result<(), &'static str> {
-        let added = new.schema.columns.strip_prefix(&self.schema.columns[..]);
-        if self.read_only || new.read_only {
-            Err("a read-only source cannot change")
-        } else if (&self.topic, &self.time) != (&new.topic, &new.time)
-            || !new.encoding.continues(&self.encoding)
-        {
-            Err("its topic, formats and TIMESTAMP must stay the same")
-        } else if self.encoding.time_unit != new.encoding.time_unit {
-            Err("its TIME_UNIT must stay the same")
-        } else if self.schema.window != new.schema.window {
-            Err("its window must stay the same")
-        } else if added.is_none_or(|added| added.iter().any(|column| column.role == Role::Key)) {
-            Err("it must keep its columns in order, and can only add value columns after them")
-        } else {
-            Ok(())
-        }
-    }
-}
+/// For each column of a new node, the position of the old node's column that has the same values.
+type Places = Vec<Option<usize>>;
 
 impl Plan {
     /// The aggregate and process functions, each of which has a state in every group.
@@ -38,54 +19,70 @@ impl Plan {
         self.root.all().into_iter().filter(folds).flat_map(Node::applications).collect()
     }
 
-    /// Refuses a plan that could not go on from this one's positions and state. It may call other
-    /// versions of the functions: whether its aggregates can read their states is left to ask.
-    pub fn check_upgrade(&self, new: &Self) -> Result<(), &'static str> {
+    /// Readies it to go on from the state of `old`, or says what has changed that the state depends on.
+    /// `results` is how the value columns of its table follow from the old ones. It may call other versions
+    /// of the functions: whether its aggregates can read their states is left to ask.
+    ///
+    /// Says whether rows that `old` has stored for later lack any of its columns.
+    pub fn succeed(&mut self, old: &Self, results: &Conversion) -> Result<bool, String> {
         let topics = |plan: &'_ Self| {
             plan.inputs.iter().map(|input| input.source.topic.clone()).collect::<Vec<_>>()
         };
-        if topics(self) != topics(new) {
-            return Err("it must read the same streams and tables");
+        if topics(self) != topics(old) {
+            return Err("it reads other streams or tables".into());
         }
-        let names =
-            [self, new].map(|plan| plan.inputs.iter().map(Input::names).collect::<Vec<_>>());
-        let same_expressions = |a: &&Node, b: &&Node| {
-            all(&a.expressions(), &b.expressions(), |a, b| is_same(a, b, &|a, b| a == b))
+        let mut succession = Succession {
+            names: [old, self].map(|plan| plan.inputs.iter().map(Input::names).collect()),
+            rereads_tables: old.reads_only_tables(),
+            lacks_columns: false,
         };
-        if !self.reads_only_tables()
-            && !all(&of_tables(&self.root), &of_tables(&new.root), same_expressions)
-        {
-            return Err(
-                "it reads a stream, so it cannot go over its tables' rows again to filter \
-                        or select them in another way",
-            );
-        }
-        let (old, new) = (shapes_state(&self.root), shapes_state(&new.root));
-        // Only an aggregate of the input itself stores none of its columns by their positions.
-        let is_plain = match old[..] {
-            [only] => matches!(*only.op, Op::Aggregate(_)),
-            _ => old.is_empty(),
-        };
-        if !is_plain && names[0] != names[1] {
-            return Err("it stores rows, so it must use the same columns of each stream and table");
-        }
-        let same_column =
-            |a, b| if is_plain { names[0][0].get(a) == names[1][0].get(b) } else { a == b };
-        let keeps_state = |a: &&Node, b: &&Node| {
-            let same_calls = |a: &Application, b: &Application| {
-                is_version(&a.call, &b.call) && a.distinct == b.distinct
-            };
-            has_same_form(&a.op, &b.op)
-                && all(a.applications(), b.applications(), same_calls)
-                && all(&a.expressions(), &b.expressions(), |a, b| is_same(a, b, &same_column))
-        };
-        match all(&old, &new, keeps_state) {
-            true => Ok(()),
-            false => {
-                Err("its joins, window, GROUP BY and aggregate functions must stay the same, \
-                          as must OVER, what subqueries select, and whether it has a time to live")
+        if !succession.rereads_tables && follows_source_table(&old.root) {
+            // Its rows are not given again, so each of their columns must mean what it did.
+            let places = succession.follow(&old.root, &mut self.root)?;
+            let [before, after] = [&old.root, &self.root].map(|root| {
+                Vec::from_iter((0..root.types.len()).filter(|at| !root.key.contains(at)))
+            });
+            let mut kept = after
+                .into_iter()
+                .zip(&results.places)
+                .filter_map(|(at, old)| Some((at, before[(*old)?])));
+            if kept.any(|(at, old)| places[at] != Some(old)) {
+                return Err(TABLE_ROWS.into());
+            }
+            succession.lacks_columns |= results.places.contains(&None);
+        } else {
+            let (before, after) = (outermost(&old.root), outermost_mut(&mut self.root));
+            if before.len() != after.len() {
+                return Err(other_step(before.last().copied(), after.last().map(|it| &**it)));
+            }
+            for (old, new) in before.into_iter().zip(after) {
+                succession.follow(old, new)?;
             }
         }
+        if let (Op::Materialize(old, _), Op::Materialize(new, _)) =
+            (&*old.root.op, &mut *self.root.op)
+        {
+            // Whoever reads a table's rows takes those that are too short to end with NULLs.
+            new.layouts = changed(&old.layouts, results, !results.only_appends())?;
+        }
+        self.revision = old.revision;
+        Ok(succession.lacks_columns)
+    }
+
+    /// Makes it the first plan of a query that has no state.
+    pub fn start_anew(&mut self) {
+        fn forget(node: &mut Node) {
+            node.layouts = RowLayouts::default();
+            node.children_mut().into_iter().for_each(forget);
+        }
+        forget(&mut self.root);
+        (self.revision, self.derives_rows) = (0, false);
+    }
+
+    /// How its table's rows were laid out under the query's earlier plans.
+    pub fn result_layouts(&self) -> Option<&RowLayouts> {
+        let Op::Materialize(input, _) = &*self.root.op else { return None };
+        Some(&input.layouts)
     }
 }
 
@@ -98,48 +95,277 @@ impl Input {
     }
 }
 
-fn all<T>(a: &[T], b: &[T], same: impl Fn(&T, &T) -> bool) -> bool {
-    a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same(a, b))
-}
-
-/// The nodes that remember, and those below them but for scans and filters.
-fn shapes_state(node: &Node) -> Vec<&Node> {
-    if !node.remembers() {
-        return node.children().into_iter().flat_map(shapes_state).collect();
+/// The nodes that remember, and have no such node above them.
+fn outermost(node: &Node) -> Vec<&Node> {
+    if node.remembers() {
+        vec![node]
+    } else {
+        node.children().into_iter().flat_map(outermost).collect()
     }
-    let shapes = |node: &&Node| !matches!(*node.op, Op::Scan(_) | Op::Filter(..));
-    node.all().into_iter().filter(shapes).collect()
 }
 
-/// The filters and select lists that a source table's rows pass before a stream meets them.
-fn of_tables(root: &Node) -> Vec<&Node> {
-    fn follows_source(node: &Node) -> bool {
-        node.kind == SourceKind::Table
-            && (matches!(*node.op, Op::Scan(_)) || node.children().into_iter().any(follows_source))
+fn outermost_mut(node: &mut Node) -> Vec<&mut Node> {
+    match node.remembers() {
+        true => vec![node],
+        false => node.children_mut().into_iter().flat_map(outermost_mut).collect(),
     }
-    let computes = |node: &&Node| matches!(*node.op, Op::Filter(..) | Op::Project(..));
-    root.all().into_iter().filter(computes).filter(|node| follows_source(node)).collect()
 }
 
-/// Whether two operations agree in what their state depends on, their expressions aside.
-fn has_same_form(a: &Op, b: &Op) -> bool {
-    match (a, b) {
+fn changed(old: &RowLayouts, change: &Conversion, is_new: bool) -> Result<RowLayouts, String> {
+    match is_new && old.present() == RowLayouts::MOST {
+        true => Err(format!("its columns have already changed {} times", RowLayouts::MOST)),
+        false => Ok(old.after(change, is_new)),
+    }
+}
+
+/// Compares an old plan's nodes with a new one's.
+struct Succession {
+    /// For each of the two plans, the names of each input's columns.
+    names: [Vec<Vec<String>>; 2],
+    rereads_tables: bool,
+    lacks_columns: bool,
+}
+
+impl Succession {
+    fn follow(&mut self, old: &Node, new: &mut Node) -> Result<Places, String> {
+        let is_filter = |node: &Node| matches!(*node.op, Op::Filter(..));
+        let is_fixed = !self.rereads_tables && follows_source_table(old);
+        let is_free =
+            |node: &Node| matches!(*node.op, Op::Coalesce(..)) || is_filter(node) && !is_fixed;
+        if is_free(old) {
+            return self.follow(old.children()[0], new);
+        } else if is_free(new) {
+            return self.follow(old, new.children_mut().remove(0));
+        } else if discriminant(&*old.op) != discriminant(&*new.op)
+            || old.children().len() != new.children().len()
+        {
+            let is_of_table = is_fixed && (is_filter(old) || is_filter(new));
+            return Err(if is_of_table {
+                TABLE_ROWS.into()
+            } else {
+                other_step(Some(old), Some(new))
+            });
+        }
+        let pairs = old.children().into_iter().zip(new.children_mut());
+        let below: Vec<_> =
+            pairs.map(|(old, new)| self.follow(old, new)).collect::<Result<_, _>>()?;
+        let places = self.places(old, new, &below)?;
+        if let Some(change) =
+            other_form(old, new).or_else(|| other_values(old, new, &below, &places))
+        {
+            return Err(change);
+        }
+        if matches!(*old.op, Op::Join(_) | Op::Rank(_) | Op::Reorder(_) | Op::Process(_)) {
+            self.inherit_layouts(old, new, below)?;
+        }
+        Ok(places)
+    }
+
+    fn places(&self, old: &Node, new: &Node, below: &[Places]) -> Result<Places, String> {
+        let places: Places = match (&*old.op, &*new.op) {
+            (&Op::Scan(old), &Op::Scan(new)) => {
+                let place = |name| self.names[0][old].iter().position(|it| it == name);
+                self.names[1][new].iter().map(place).collect()
+            }
+            (Op::Project(_, before), Op::Project(_, after)) => {
+                let mut left = Vec::from_iter(before.iter().map(|output| &output.expr).enumerate());
+                let places = after.iter().map(|new| {
+                    let at = left.iter().position(|(_, old)| is_same(old, &new.expr, &below[0]))?;
+                    Some(left.remove(at).0)
+                });
+                let places = places.collect();
+                if left.iter().any(|(_, gone)| gone.as_column().is_none()) {
+                    let is_fixed = !self.rereads_tables && follows_source_table(old);
+                    return Err(if is_fixed {
+                        TABLE_ROWS
+                    } else {
+                        "what a subquery computes has changed"
+                    }
+                    .into());
+                }
+                places
+            }
+            (Op::Aggregate(_), _) => (0..new.types.len()).map(Some).collect(),
+            (Op::Union(_), _) => {
+                let agreed = |at: usize| {
+                    below[0][at].filter(|&it| below.iter().all(|all| all[at] == Some(it)))
+                };
+                (0..new.types.len()).map(agreed).collect()
+            }
+            // Its inputs' columns, and then its own.
+            _ => {
+                let (mut places, mut width) = (Places::new(), 0);
+                for (of_child, child) in below.iter().zip(old.children()) {
+                    places.extend(of_child.iter().map(|place| place.map(|at| width + at)));
+                    width += child.types.len();
+                }
+                places.into_iter().chain((width..).map(Some)).take(new.types.len()).collect()
+            }
+        };
+        // A column that no longer has its old type is another column.
+        let fits = |at: usize, ty| old.types.get(at).is_some_and(|old| widens(old, ty));
+        Ok(places
+            .into_iter()
+            .zip(&new.types)
+            .map(|(at, ty)| at.filter(|&at| fits(at, ty)))
+            .collect())
+    }
+
+    /// The inputs of a join get a new layout together, so that one number tells both.
+    fn inherit_layouts(
+        &mut self,
+        old: &Node,
+        new: &mut Node,
+        below: Vec<Places>,
+    ) -> Result<(), String> {
+        let conversion = |((old, new), places): ((&Node, &Node), _)| Conversion {
+            old: old.types.clone(),
+            new: new.types.clone(),
+            places,
+        };
+        let changes = Vec::from_iter(
+            old.children().into_iter().zip(new.children()).zip(below).map(conversion),
+        );
+        let is_new = !changes.iter().all(Conversion::is_identity);
+        self.lacks_columns |= !self.rereads_tables
+            && !matches!(*old.op, Op::Process(_))
+            && changes.iter().any(|change| change.places.contains(&None));
+        for ((old, new), change) in old.children().into_iter().zip(new.children_mut()).zip(changes)
+        {
+            new.layouts = changed(&old.layouts, &change, is_new)?;
+        }
+        Ok(())
+    }
+}
+
+const TABLE_ROWS: &str = "it reads a stream, so it cannot go over its tables' rows again to filter or select \
+                          them in another way";
+
+/// Whether these are a source table's rows, which no stream has met yet.
+fn follows_source_table(node: &Node) -> bool {
+    node.kind == SourceKind::Table
+        && (matches!(*node.op, Op::Scan(_))
+            || node.children().into_iter().any(follows_source_table))
+}
+
+/// The words for a node, as its statement has it.
+fn clause(node: &Node) -> &'static str {
+    match &*node.op {
+        Op::Aggregate(_) => "GROUP BY",
+        Op::Join(_) => "join",
+        Op::Over(_) | Op::Lag(_) | Op::Process(_) | Op::Reorder(_) => "OVER",
+        Op::Rank(_) => "ranking",
+        Op::Expire(..) => "time to live",
+        Op::Explode(..) => "table function",
+        Op::Union(_) => "UNION",
+        _ => "subquery",
+    }
+}
+
+fn other_step(old: Option<&Node>, new: Option<&Node>) -> String {
+    let clauses = |node: Option<&Node>| {
+        Vec::from_iter(node.into_iter().flat_map(Node::all).filter(|it| it.remembers()).map(clause))
+    };
+    let (before, after) = (clauses(old), clauses(new));
+    let count = |all: &[&str], clause: &str| all.iter().filter(|it| **it == clause).count();
+    let differing = before.iter().chain(&after).find(|it| count(&before, it) != count(&after, it));
+    match differing {
+        Some(clause) if count(&before, clause) < count(&after, clause) => {
+            format!("it has a new {clause}")
+        }
+        Some(clause) => format!("it has lost its {clause}"),
+        None => "its steps before it stores rows have changed".into(),
+    }
+}
+
+/// What differs in the form of two nodes of one kind, their expressions aside.
+fn other_form(old: &Node, new: &Node) -> Option<String> {
+    let check = |is_same: bool, what: &str| (!is_same).then(|| format!("its {what} has changed"));
+    match (&*old.op, &*new.op) {
         (Op::Aggregate(a), Op::Aggregate(b)) => {
             let cut = |window: &Window| (window.shape, window.zone.clone());
-            (a.window.as_ref().map(cut), a.group.len(), a.empty)
-                == (b.window.as_ref().map(cut), b.group.len(), b.empty)
+            check(a.window.as_ref().map(cut) == b.window.as_ref().map(cut), "window")
+                .or(check(a.group.len() == b.group.len(), "GROUP BY"))
+                .or(check(a.empty == b.empty, "time to live"))
         }
-        (Op::Join(a), Op::Join(b)) => (a.kind, a.strategy) == (b.kind, b.strategy),
-        (Op::Over(a), Op::Over(b)) => a.frame == b.frame,
-        (Op::Lag(a), Op::Lag(b)) => all(&a.values, &b.values, |a, b| a.1 == b.1),
+        (Op::Join(a), Op::Join(b)) => {
+            check(a.kind == b.kind, "kind of join").or(check(a.strategy == b.strategy, "WITHIN"))
+        }
+        (Op::Over(a), Op::Over(b)) => check(a.frame == b.frame, "frame of ROWS or RANGE"),
+        (Op::Lag(a), Op::Lag(b)) => check(all(&a.values, &b.values, |a, b| a.1 == b.1), "LAG"),
         (Op::Rank(a), Op::Rank(b)) => {
             let direction = |key: &SortKey| (key.descending, key.nulls_first);
-            (a.limit, a.ties, a.keeps_key) == (b.limit, b.ties, b.keeps_key)
+            let is_same = (a.limit, a.ties, a.keeps_key) == (b.limit, b.ties, b.keeps_key)
                 && a.input.is_final() == b.input.is_final()
-                && all(&a.order, &b.order, |a, b| direction(a) == direction(b))
+                && all(&a.order, &b.order, |a, b| direction(a) == direction(b));
+            check(is_same, "ranking")
         }
-        _ => discriminant(a) == discriminant(b),
+        _ => None,
     }
+}
+
+/// What two nodes of one form evaluate in another way. `below` has the places of their inputs' columns.
+fn other_values(old: &Node, new: &Node, below: &[Places], own: &Places) -> Option<String> {
+    let places = if matches!(*old.op, Op::Aggregate(_)) { &below[0] } else { own };
+    let are_same = |a: &[&Expr], b: &[&Expr], places: &Places| {
+        all(a, b, |a, b| a.ty == b.ty && is_same(a, b, places))
+    };
+    let (before, after) = (old.applications(), new.applications());
+    if before.len() != after.len() {
+        return Some("its list of aggregate or table functions has changed".into());
+    }
+    // Only the state of a stream's aggregate holds none of its arguments.
+    let can_widen = matches!(&*old.op, Op::Aggregate(it) if it.input.kind == SourceKind::Stream);
+    for (a, b) in before.iter().zip(after) {
+        let is_same_argument = |x: &Expr, y: &Expr| {
+            is_same(x, y, places) && (x.ty == y.ty || can_widen && !a.distinct)
+        };
+        let (name, other) = (&a.call.function.name, &b.call.function.name);
+        if name != other {
+            return Some(format!("it calls {other} in place of {name}"));
+        } else if a.distinct != b.distinct || !all(&a.args, &b.args, is_same_argument) {
+            return Some(format!("the arguments of {name} have changed"));
+        } else if !all(&a.call.params, &b.call.params, |x, y| x == y || can_widen && widens(x, y)) {
+            return Some(format!("{name} has another signature"));
+        } else if !are_same(&Vec::from_iter(&a.filter), &Vec::from_iter(&b.filter), places) {
+            return Some(format!("the FILTER of {name} has changed"));
+        }
+    }
+
+    let is_same_form = match (&*old.op, &*new.op) {
+        (Op::Project(..), _) => true,
+        (Op::Join(a), Op::Join(b)) => {
+            let lists = [
+                (&a.left.key[..], &b.left.key[..]),
+                (&a.right.key, &b.right.key),
+                (a.condition.as_slice(), b.condition.as_slice()),
+            ];
+            lists
+                .into_iter()
+                .zip([&below[0], &below[1], own])
+                .all(|((a, b), places)| are_same(&Vec::from_iter(a), &Vec::from_iter(b), places))
+        }
+        _ => {
+            let [a, b] = [old, new].map(|node| {
+                let (mut all, applied) = (node.expressions(), node.applications().iter());
+                all.truncate(all.len() - applied.flat_map(Application::expressions).count());
+                all
+            });
+            are_same(&a, &b, places)
+        }
+    };
+    let has_same_key = old.kind == SourceKind::Stream
+        || all(&old.key, &new.key, |&a, &b| own[b] == Some(a) && old.types[a] == new.types[b]);
+    Some(match &*old.op {
+        _ if is_same_form && has_same_key => return None,
+        Op::Filter(..) => TABLE_ROWS.into(),
+        Op::Join(_) => "the condition of its join has changed".into(),
+        _ => format!("its {} has changed", clause(old)),
+    })
+}
+
+fn all<T>(a: &[T], b: &[T], same: impl Fn(&T, &T) -> bool) -> bool {
+    a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same(a, b))
 }
 
 /// Whether two calls are of one function, in whatever version, with the same types.
@@ -147,23 +373,29 @@ fn is_version(a: &Call, b: &Call) -> bool {
     (&a.function.name, &a.params) == (&b.function.name, &b.params)
 }
 
-/// Whether two expressions compute the same, where `same_column` compares their columns' positions.
-fn is_same(a: &Expr, b: &Expr, same_column: &impl Fn(usize, usize) -> bool) -> bool {
-    let alike = match (&a.kind, &b.kind) {
-        (ExprKind::Column(a), ExprKind::Column(b)) => same_column(*a, *b),
-        (ExprKind::Apply(Operation::Call(a), _), ExprKind::Apply(Operation::Call(b), _)) => {
-            is_version(a, b)
-        }
-        // As with any function, another version may compute something else.
-        (ExprKind::Apply(Operation::Inline(f), x), ExprKind::Apply(Operation::Inline(g), y)) => {
-            let [x, y] = [x, y].map(|operands| &operands[..operands.len() - 1]);
-            return (&f.name, &a.ty) == (&g.name, &b.ty)
-                && all(x, y, |a, b| is_same(a, b, same_column));
-        }
-        (ExprKind::Apply(a, _), ExprKind::Apply(b, _)) => a == b,
+/// Whether an expression computes what the `old` one did, perhaps in a wider type.
+fn is_same(old: &Expr, new: &Expr, places: &Places) -> bool {
+    let are_same = |a: &[&Expr], b: &[&Expr]| all(a, b, |a, b| is_same(a, b, places));
+    let field = |of: &[Expr], at: usize| match &of[0].ty {
+        SqlType::Struct(fields) => Some(fields[at].name.clone()),
+        _ => None,
+    };
+    let (mut before, mut after) = (old.operands(), new.operands());
+    let alike = match (&old.kind, &new.kind) {
+        (ExprKind::Column(a), ExprKind::Column(b)) => places[*b] == Some(*a),
+        (ExprKind::Apply(a, x), ExprKind::Apply(b, y)) => match (a, b) {
+            (Operation::Call(a), Operation::Call(b)) => is_version(a, b),
+            (Operation::Field(a), Operation::Field(b)) => field(x, *a) == field(y, *b),
+            // As with any function, another version may compute something else.
+            (Operation::Inline(f), Operation::Inline(g)) => {
+                _ = (before.pop(), after.pop());
+                f.name == g.name
+            }
+            _ => a == b,
+        },
         (ExprKind::Compare(_, a, _), ExprKind::Compare(_, b, _)) => a == b,
-        (ExprKind::Literal(_) | ExprKind::Variable(_), _) => a == b,
+        (ExprKind::Literal(_) | ExprKind::Variable(_), _) => old == new,
         (a, b) => discriminant(a) == discriminant(b),
     };
-    alike && a.ty == b.ty && all(&a.operands(), &b.operands(), |a, b| is_same(a, b, same_column))
+    alike && widens(&old.ty, &new.ty) && are_same(&before, &after)
 }

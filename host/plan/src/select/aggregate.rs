@@ -183,7 +183,7 @@ impl ProjectionInput for Grouped<'_> {
         };
         let (calls, key) = (self.calls.clone(), (0..self.key_width()).collect());
         let op = Op::Aggregate(Aggregate { input, group, calls, window, cadence, empty });
-        let mut node = Node { op: op.into(), kind: SourceKind::Table, types, key };
+        let mut node = Node::new(op, SourceKind::Table, types, key);
         if let Some(having) = having {
             node = node.then(|input| Op::Filter(input, having));
         }

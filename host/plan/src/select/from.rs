@@ -114,12 +114,8 @@ impl Planner<'_> {
         let key: Vec<_> = key.map(|key| if keyed { key } else { key.optional() }).collect();
         let bounds: Vec<_> = of(ColumnKind::WindowBound).filter_map(|c| c.expr.clone()).collect();
         let identity = key.iter().map(|column| &column.value.expr).chain(&bounds);
-        let node = Node {
-            op: Box::new(Op::Scan(inputs.len())),
-            kind: source.kind,
-            types,
-            key: identity.filter_map(Expr::as_column).collect(),
-        };
+        let identity = identity.filter_map(Expr::as_column).collect();
+        let node = Node::new(Op::Scan(inputs.len()), source.kind, types, identity);
         let window = source.schema.window.zip(bounds.try_into().ok());
         let window = window.map(|(kind, bounds)| Windowed { kind, bounds, kept_for: None });
 

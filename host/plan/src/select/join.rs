@@ -71,8 +71,9 @@ impl Planner<'_> {
         let kind = left.node.kind;
         let (left, right) =
             (Side { node: left.node, key: left_key }, Side { node: right.node, key: right_key });
-        let op = Box::new(Op::Join(Join { kind: join.kind, strategy, left, right, condition }));
-        let node = Node { op, kind, key: (first_key..types.len()).collect(), types };
+        let op = Op::Join(Join { kind: join.kind, strategy, left, right, condition });
+        let identity = (first_key..types.len()).collect();
+        let node = Node::new(op, kind, types, identity);
         let node = match (rest, join.kind) {
             (None, _) => node,
             (Some(rest), JoinKind::Inner) => node.filtered(rest),

@@ -150,8 +150,8 @@ impl Planner<'_> {
             let output = |(at, expr)| Output { expr, from_key: at >= width };
             node.project(values.into_iter().enumerate().map(output).collect(), identity.clone())
         };
-        let op = Box::new(Op::Union((0..).zip(branches).map(project).collect()));
-        let rows = Rows { node: Node { op, kind, types, key: identity }, key, window: None };
+        let op = Op::Union((0..).zip(branches).map(project).collect());
+        let rows = Rows { node: Node::new(op, kind, types, identity), key, window: None };
         Ok((rows, Columns { aliases: vec![alias.text.clone()], visible }))
     }
 

@@ -5,7 +5,8 @@
 //!
 //! Under [`IN_FLIGHT`], the number of the task's last reset and a join's first state id are the
 //! watermarks from before that join's rows, with their length, and then a batch for each side. A process
-//! function's rows are stored in the same way.
+//! function's rows are stored in the same way. If their columns have changed, the key ends with the number of
+//! their layout.
 //!
 //! Rows also wait at table functions, at unions and at a fragment's outputs. Those are **plan-bound**,
 //! as `CREATE OR REPLACE` may change their columns. Under [`PLAN_BOUND`], the number of the reset and
@@ -21,8 +22,8 @@ use wasmill_operators::{FIRST_ARRIVAL, PROGRESS, Watermarks};
 use wasmill_plan::physical::{PhysicalOp, Port, Stage};
 use wasmill_plan::{Op, PhysicalPlan, Plan};
 use wasmill_state::{Store, after};
-use wasmill_types::row::{decode_sized, encode_sized, fixed};
-use wasmill_types::{Batch, Damaged};
+use wasmill_types::row::{self, decode_sized, encode_sized, fixed};
+use wasmill_types::{Batch, ColumnBuilder, Damaged, RowLayouts};
 
 use crate::Error;
 
@@ -92,6 +93,18 @@ fn plan_bound_places(plan: &PhysicalPlan) -> impl Iterator<Item = usize> {
     stages.chain((plan.outputs.len() > 1).then_some(plan.stages.len()))
 }
 
+/// The layouts of the rows that the stateful operator at this place takes on each port.
+fn input_layouts(plan: &PhysicalPlan, place: usize) -> Vec<&RowLayouts> {
+    let inputs = plan.stages[place].head().into_iter().flat_map(|head| head.node.children());
+    inputs.map(|input| &input.layouts).collect()
+}
+
+/// The key of a join's rows in each of their layouts, up to the present one.
+fn keys_by_layout(first: &[u8], layouts: &RowLayouts) -> impl DoubleEndedIterator<Item = Vec<u8>> {
+    let suffixes = (0..=layouts.present() as u8).map(|layout| (layout > 0).then_some(layout));
+    suffixes.map(move |suffix| [first, suffix.as_slice()].concat())
+}
+
 impl DataflowName {
     /// The place of each join and each process function, with the key of its rows.
     fn joins(&self, plan: &PhysicalPlan) -> impl Iterator<Item = (usize, Vec<u8>)> {
@@ -115,8 +128,14 @@ impl DataflowName {
     ) -> Result<Vec<(usize, InFlight)>, Error> {
         let mut all = Vec::new();
         for (place, key) in self.joins(plan) {
-            let Some(stored) = get(&key)? else { continue };
-            all.push((place, InFlight::decode(&mut &stored[..], ports_at(plan, place))?));
+            let layouts = input_layouts(plan, place);
+            for (layout, key) in keys_by_layout(&key, layouts[0]).enumerate() {
+                let Some(stored) = get(&key)? else { continue };
+                let read = |port: usize, bytes: &mut &[u8], columns: &mut [ColumnBuilder]| {
+                    layouts[port].decode_unmarked(layout, bytes, columns)
+                };
+                all.push((place, InFlight::decode(&mut &stored[..], ports_at(plan, place), read)?));
+            }
         }
         let Some(stored) = get(&self.plan_bound_key())? else { return Ok(all) };
         let bytes = &mut &stored[..];
@@ -130,7 +149,9 @@ impl DataflowName {
             ));
         }
         for place in plan_bound_places(plan) {
-            let mut rows = InFlight::decode(bytes, ports_at(plan, place))?;
+            let mut rows = InFlight::decode(bytes, ports_at(plan, place), |_, bytes, columns| {
+                row::decode(bytes, columns)
+            })?;
             let mut copies = decode_sized(bytes)?;
             while !copies.is_empty() {
                 rows.copies_made.push(u64::from_le_bytes(fixed(&mut copies)?) as usize);
@@ -145,7 +166,9 @@ impl DataflowName {
         let at = |place| all.iter().find(|(at, it)| *at == place && !it.is_empty()).map(|it| &it.1);
         let mut entries = Vec::new();
         for (place, key) in self.joins(plan) {
-            entries.push((key, at(place).map(|rows| rows.encode(ports_at(plan, place).len()))));
+            let mut value = at(place).map(|rows| rows.encode(ports_at(plan, place).len()));
+            let keys = keys_by_layout(&key, input_layouts(plan, place)[0]);
+            entries.extend(keys.rev().map(|key| (key, value.take())));
         }
         let value = plan_bound_places(plan).any(|place| at(place).is_some()).then(|| {
             let (mut bytes, none) = (Vec::new(), InFlight::default());
@@ -192,9 +215,16 @@ impl InFlight {
         bytes
     }
 
-    fn decode(bytes: &mut &[u8], ports: &[Port]) -> Result<Self, Damaged> {
+    /// `read` takes the columns of one row of the port at some position.
+    fn decode(
+        bytes: &mut &[u8],
+        ports: &[Port],
+        read: impl Fn(usize, &mut &[u8], &mut [ColumnBuilder]) -> Result<(), Damaged>,
+    ) -> Result<Self, Damaged> {
         let watermarks = Watermarks::decode(&mut decode_sized(bytes)?)?;
-        let ports = ports.iter().map(|port| Batch::decode(bytes, &port.types));
+        let ports = ports.iter().enumerate().map(|(at, port)| {
+            Batch::decode_with(bytes, &port.types, |bytes, columns| read(at, bytes, columns))
+        });
         Ok(Self { watermarks, ports: ports.collect::<Result<_, _>>()?, copies_made: Vec::new() })
     }
 }

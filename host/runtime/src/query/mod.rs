@@ -15,7 +15,7 @@ use wasmill_plan::Source;
 use wasmill_sandbox::Deadline;
 use wasmill_state::{Committer, Identity, Restored};
 
-use self::running::Running;
+pub(crate) use self::running::Running;
 use crate::context::TaskContext;
 use crate::job::Job;
 use crate::spec::{RunningTask, TaskSpec};

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use wasmill_format::Encoding;
 use wasmill_log::{Log, Partition, Refusal};
-use wasmill_operators::{Rejection, Stage};
+use wasmill_operators::{Rejection, Stage, Watermarks};
 use wasmill_plan::{Source, SourceKind};
 use wasmill_state::{Committer, Frozen, Store};
 use wasmill_types::{Batch, Origin, Records, RowError};
@@ -27,13 +27,13 @@ const BACKGROUND_BYTES: usize = 1 << 20;
 /// By how many batches a commit may grow in order to finish plan-bound rows, and not store them.
 const DRAINED_BATCHES: usize = 3;
 
-pub(super) struct Running {
+pub(crate) struct Running {
     commits: Commits,
     /// The last commit, while it is being made in the background.
     committing: Option<Commit>,
     log: Arc<dyn Log>,
     job: Arc<Job>,
-    task: Task,
+    pub(crate) task: Task,
     encoder: Option<SinkEncoder>,
     /// How much output awaits a commit, if anything does.
     uncommitted: Option<usize>,
@@ -46,6 +46,8 @@ pub(super) struct Running {
     uncounted: Uncounted,
     /// The task's watermark at that commit.
     watermark: OutputWatermark,
+    /// Those of its input then, and how many replays of dead letters it had finished.
+    input: (Watermarks, u32),
 }
 
 /// What a commit adds to the task's status once it has been made.
@@ -53,12 +55,13 @@ struct Commit {
     positions: Positions,
     is_closing: bool,
     watermark: OutputWatermark,
+    input: (Watermarks, u32),
     done: Uncounted,
     began: Instant,
 }
 
 impl Running {
-    pub(super) fn new(
+    pub(crate) fn new(
         log: Arc<dyn Log>,
         job: Arc<Job>,
         mut task: Task,
@@ -68,7 +71,7 @@ impl Running {
         let encoder = sink.map(|(sink, encoding)| {
             SinkEncoder::new(sink, encoding, job.plan.rekeyed, task.executor.clone())
         });
-        if job.settings.dead_letter_topic().is_some() {
+        if job.settings.dead_letter_topic().is_some() && job.until.is_none() {
             task.inputs.keep_originals();
         }
         let committed = Some(task.positions());
@@ -78,6 +81,7 @@ impl Running {
             committing: None,
             log,
             job,
+            input: (task.input_watermarks.clone(), task.inputs.replays()),
             task,
             encoder,
             uncommitted,
@@ -126,14 +130,18 @@ impl RunningTask for Running {
     }
 
     fn report(&mut self, status: &mut Status) -> bool {
-        let watermark = OutputWatermark {
-            is_idle: self.uncommitted.is_none() && self.committing.is_none() && self.task.is_idle(),
-            ..self.watermark
-        };
-        let is_news = self.committed.is_some() || status.watermark != watermark;
+        let is_committed = self.uncommitted.is_none() && self.committing.is_none();
+        let watermark =
+            OutputWatermark { is_idle: is_committed && self.task.is_idle(), ..self.watermark };
+        let stopped_at = self.task.stopped_at().filter(|_| is_committed);
+        let is_news = self.committed.is_some()
+            || status.watermark != watermark
+            || status.stopped_at != stopped_at;
+        status.stopped_at = stopped_at;
         if let Some(Positions { sources, cuts, has_taken_over }) = self.committed.take() {
             (status.positions, status.cuts) = (Some(sources), cuts);
-            status.has_taken_over = has_taken_over;
+            (status.has_taken_over, status.rebuild) = (has_taken_over, None);
+            (status.input_watermarks, status.replays) = self.input.clone();
         }
         (status.reading, status.watermark, status.figures) =
             (self.job.reading, watermark, self.figures);
@@ -164,7 +172,8 @@ impl Running {
             let until_due = self
                 .committed_at
                 .map_or(Duration::ZERO, |at| interval.saturating_sub(at.elapsed()));
-            let due = if timed { until_due.is_zero() } else { idle };
+            let is_awaited = !timed || self.job.stops_for.is_some();
+            let due = timed && until_due.is_zero() || is_awaited && idle;
             let output_bytes = self.output_bytes();
             if self.uncommitted.is_some() && (due || self.task.is_pressed(output_bytes)) {
                 self.begin_commit(!idle)?;
@@ -203,7 +212,8 @@ impl Running {
         self.uncounted.future = std::mem::take(&mut self.task.inputs.future_rows);
         let (positions, done) = (self.task.positions(), std::mem::take(&mut self.uncounted));
         let (is_closing, watermark) = (self.task.is_closing(), self.task.watermark);
-        let commit = Commit { positions, is_closing, watermark, done, began };
+        let input = (self.task.input_watermarks.clone(), self.task.inputs.replays());
+        let commit = Commit { positions, is_closing, watermark, input, done, began };
         if more_waits && self.task.workers() > 1 && bytes >= BACKGROUND_BYTES {
             tracing::debug!("{}: a background commit begins", self.job);
             self.commits.start(changes)?;
@@ -228,7 +238,7 @@ impl Running {
         Ok(())
     }
 
-    fn publish(&mut self, Commit { positions, is_closing, watermark, done, began }: Commit) {
+    fn publish(&mut self, Commit { positions, is_closing, watermark, input, done, began }: Commit) {
         self.task.commit_ended();
         self.figures.add(done, began.elapsed(), self.task.stores().map(Store::bytes).sum());
         // Tools take a lag of 0 to mean that all the results are there.
@@ -238,7 +248,7 @@ impl Running {
             _ => {}
         }
         self.closing_at = is_closing.then(|| positions.sources.clone());
-        (self.committed, self.watermark) = (Some(positions), watermark);
+        (self.committed, self.watermark, self.input) = (Some(positions), watermark, input);
     }
 
     /// Sends what the operators hold back. State that ends before its first commit is never written,
@@ -315,6 +325,9 @@ impl Running {
         }
         self.uncounted.rejected += self.task.rejections.len() as u64;
         let job = self.job.clone();
+        if job.until.is_some() {
+            self.task.rejections.clear();
+        }
         if let Some(topic) = job.settings.dead_letter_topic()
             && !self.task.rejections.is_empty()
         {

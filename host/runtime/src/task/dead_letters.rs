@@ -14,12 +14,60 @@ use crate::{Error, processing_log};
 
 const QUERY_HEADER: &str = "wasmill.query";
 
+/// How many headers a letter has after those of its record.
+const ADDED_HEADERS: usize = 7;
+
+/// What a dead letter says.
+pub(super) struct Letter<'a> {
+    pub(super) query: &'a str,
+    pub(super) topic: &'a str,
+    pub(super) partition: i32,
+    pub(super) offset: i64,
+    /// Whether its record gave a row, which may have changed the query's state.
+    pub(super) was_processed: bool,
+    /// The record's timestamp, unless the letter has no copy of the record.
+    timestamp: Option<i64>,
+    letter: Record<'a>,
+}
+
+impl<'a> Letter<'a> {
+    /// What a record says, if it is a letter.
+    pub(super) fn read(letter: Record<'a>) -> Option<Self> {
+        let header = |name: &str| {
+            let (_, value) = letter.headers.iter().filter(|it| it.0 == name).last()?;
+            str::from_utf8(value?).ok()
+        };
+        Some(Self {
+            query: header(QUERY_HEADER)?,
+            topic: header("wasmill.topic")?,
+            partition: header("wasmill.partition")?.parse().ok()?,
+            offset: header("wasmill.offset")?.parse().ok()?,
+            was_processed: !matches!(header("wasmill.stage")?, "decode" | "skip"),
+            timestamp: match letter.headers.iter().last()? {
+                ("wasmill.timestamp", _) => header("wasmill.timestamp")?.parse().ok(),
+                _ => None,
+            },
+            letter,
+        })
+    }
+
+    /// The record that it is about, if it has a copy. Its headers are put in `buffer`.
+    pub(super) fn original<'b>(&self, buffer: &'b mut Vec<u8>) -> Option<Record<'b>>
+    where
+        'a: 'b,
+    {
+        let own = self.letter.headers.iter().count().saturating_sub(ADDED_HEADERS);
+        let headers = Headers::pack(self.letter.headers.iter().take(own), buffer);
+        Some(Record { offset: self.offset, timestamp: self.timestamp?, headers, ..self.letter })
+    }
+}
+
 /// One letter for each record among `rejections`, for the topic `to`. Of those that were skipped, only
 /// the `skipped` ones are records.
 pub(super) fn letters(
     topics: &Topics,
     job: &Job,
-    readers: &[PartitionReader],
+    (readers, replayed): (&[PartitionReader], &[(Origin, Records)]),
     rejections: &[Rejection],
     skipped: &[Origin],
     to: &str,
@@ -46,6 +94,8 @@ pub(super) fn letters(
             let runs = originals.range(originals.partition_point(|(end, _)| *end <= first)..);
             runs.for_each(|(_, records)| post.copy(records));
         }
+        let is_here = |from: &Origin| (usize::from(from.input), from.partition) == (input, number);
+        replayed.iter().filter(|(from, _)| is_here(from)).for_each(|(_, it)| post.copy(it));
         post.wanted.retain(|_, it| it.stage != Stage::Skip || skipped.contains(&it.origin));
         post.read_again(topics)?;
     }
@@ -101,7 +151,7 @@ impl Post<'_> {
             Stage::Encode => "encode",
             Stage::Skip => "skip",
         };
-        let added = [
+        let added: [_; ADDED_HEADERS] = [
             (QUERY_HEADER, self.query.to_owned()),
             ("wasmill.topic", self.partition.topic.to_string()),
             ("wasmill.partition", origin.partition.to_string()),

@@ -133,6 +133,21 @@ impl Fetcher {
         Ok(chunk)
     }
 
+    /// Decodes records of a partition that are being replayed.
+    pub(super) fn decode_again(
+        &self,
+        partition: &PartitionReader,
+        records: Records,
+    ) -> Result<Chunk, Error> {
+        let job = &self.shared.job;
+        let skips = &job.skips[job.replay.as_ref().map_or(0, |replay| replay.earlier_skips)..];
+        let request = Request {
+            skipped: partition.skipped(skips).collect(),
+            ..Request::new(0, partition, job)
+        };
+        self.shared.decode(Fetched { records, ..Fetched::default() }, request)
+    }
+
     /// Has other threads read and decode what the partitions with a backlog have next, first for those
     /// that will run out of rows soonest.
     pub(super) fn read_ahead(&mut self, partitions: &[PartitionReader], workers: usize) {
@@ -162,7 +177,7 @@ impl Request {
             topic,
             origin: partition.origin(0),
             place: partition.place(0),
-            skipped: partition.skipped(job),
+            skipped: partition.skipped(&job.skips).filter(|&it| it >= partition.position).collect(),
         }
     }
 }

@@ -80,8 +80,14 @@ impl Handover {
             Some(HandoverStage::Copying { old_task, from }) => (old_task, from),
             Some(HandoverStage::Copied | HandoverStage::Rejoined) => return Ok(None),
         };
-        if let Some(progress) = self.predecessor.restore(topics, database, &self.job.id)? {
+        let needs_state = !self.job.is_rebuilt || self.job.replaced_table.is_some();
+        if needs_state
+            && !topics.log.is_local()
+            && let Some(progress) = self.predecessor.restore(topics, database, &self.job.id)?
+        {
             return Ok(Some(progress));
+        } else if self.job.is_rebuilt {
+            return Ok(None);
         }
 
         self.check_predecessor()?;

@@ -29,7 +29,7 @@ pub(super) fn of_rows(records: &Records, rows: &Decoded) -> Packed {
 
 /// The headers of the rows that the operators have had since they were last flushed.
 #[derive(Default)]
-pub(crate) struct HeadersInFlight {
+pub struct HeadersInFlight {
     sequences: Vec<u64>,
     headers: Packed,
 }
@@ -41,7 +41,7 @@ impl HeadersInFlight {
     }
 
     /// The headers of a row. One that stands for no one record has none.
-    pub(crate) fn of(&self, meta: &RowMeta) -> Headers<'_> {
+    pub fn of(&self, meta: &RowMeta) -> Headers<'_> {
         let at = self.sequences.binary_search(&meta.sequence).ok();
         let at = at.filter(|_| meta.origin != Origin::UNKNOWN);
         at.map(|at| Headers::from_bytes(self.headers.get(at))).unwrap_or_default()

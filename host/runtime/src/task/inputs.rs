@@ -14,7 +14,7 @@ use std::task::Waker;
 use std::time::{Duration, Instant};
 
 use wasmill_log::Partition;
-use wasmill_operators::{Rejection, Stage, Watermarks};
+use wasmill_operators::{PartitionTime, Rejection, Stage, Watermarks};
 use wasmill_state::Store;
 use wasmill_types::{Batch, Origin, Records, RowMeta};
 
@@ -23,7 +23,8 @@ use super::fetcher::Fetcher;
 use super::fragment::Waiting;
 use super::headers::HeadersInFlight;
 use super::originals::Originals;
-use super::partition_reader::{PartitionReader, describe};
+use super::partition_reader::{Chunk, PartitionReader, describe};
+use super::replay::LetterReader;
 use super::step::{FragmentTime, MergeKey, Step};
 use super::time::EventTime;
 use crate::Error;
@@ -46,6 +47,10 @@ pub(crate) struct Inputs {
     job: Arc<Job>,
     fetcher: Fetcher,
     readers: Vec<PartitionReader>,
+    /// Present while it has dead letters to replay.
+    letters: Option<LetterReader>,
+    /// The records that it has replayed since the last commit, with where each batch of them is from.
+    replayed: Vec<(Origin, Records)>,
     /// Which of the topics that have had its name each input is.
     incarnations: Vec<u64>,
     /// Whether its rows go to other tasks, which need their merge keys.
@@ -78,18 +83,23 @@ impl Inputs {
         let incarnations = incarnations.collect::<Result<Vec<_>, _>>()?;
         let mut readers =
             PartitionReader::restore_all(&context.topics, job, &incarnations, store, rejections)?;
-        if job.bounded {
+        if job.bounded || job.until.is_some() {
             let ends = context.topics.log.ends(&partitions(&readers))?;
             for (reader, end) in readers.iter_mut().zip(ends) {
-                (reader.stop, reader.at_end_since) =
-                    (end, (reader.position >= end).then(Instant::now));
+                let earlier = job.plan.inputs[..reader.input].iter();
+                let nth = earlier.filter(|it| *it.source.topic == *reader.partition.topic).count();
+                let until = job.until.as_ref().and_then(|it| it.position(&reader.partition, nth));
+                reader.stop = until.unwrap_or(end);
+                reader.at_end_since = (reader.position >= reader.stop).then(Instant::now);
             }
         }
         let from: Vec<_> =
             readers.iter().map(|reader| (reader.partition.clone(), reader.position)).collect();
-        let reader =
-            context.topics.log.reader(&from, Some(&context.topics.group(&job.id)), waker)?;
+        let group = job.until.is_none().then(|| context.topics.group(&job.id));
+        let reader = context.topics.log.reader(&from, group.as_deref(), waker.clone())?;
         Ok(Self {
+            letters: LetterReader::open(&context.topics, job, store, waker)?,
+            replayed: Vec::new(),
             fetcher: Fetcher::new(context, job, reader, readers.len(), executor)?,
             headers: HeadersInFlight::load(store, 0)?,
             time: EventTime::open(context, job, &mut readers, is_cut, store)?,
@@ -116,7 +126,26 @@ impl Inputs {
     ) -> Result<(), Error> {
         self.headers.save(store, 0, has_rows_in_flight)?;
         self.readers.iter_mut().try_for_each(|reader| reader.save(store))?;
+        self.letters.iter().try_for_each(|letters| letters.save(store))?;
+        self.letters.take_if(|letters| letters.is_done());
         self.time.save(store)
+    }
+
+    /// How many replays of dead letters it has finished, as of the last [`save`](Self::save).
+    pub(crate) fn replays(&self) -> u32 {
+        self.job.replay.as_ref().map_or(0, |it| it.number - u32::from(self.letters.is_some()))
+    }
+
+    /// The position of each reader.
+    pub(super) fn own_positions(&self) -> Vec<(Partition, i64)> {
+        self.readers.iter().map(|reader| (reader.partition.clone(), reader.position)).collect()
+    }
+
+    pub(super) fn progress(&self) -> (i64, i64) {
+        let sum = |end: fn(&PartitionReader) -> i64| {
+            self.readers.iter().map(|reader| (end(reader) - reader.start).max(0)).sum()
+        };
+        (sum(|reader| reader.position), sum(|reader| reader.stop.max(reader.position)))
     }
 
     /// How far the operators have got in each partition. If the fragment `has_rows_in_flight`, it has
@@ -133,7 +162,7 @@ impl Inputs {
 
     /// Shows positions that have been committed to tools that watch lag.
     pub(crate) fn publish(&self, positions: &[(Partition, i64)]) {
-        if !positions.is_empty() {
+        if !positions.is_empty() && self.job.until.is_none() {
             self.fetcher.publish(positions);
         }
     }
@@ -214,7 +243,7 @@ impl Inputs {
         dead_letters::letters(
             &self.context.topics,
             &self.job,
-            &self.readers,
+            (&self.readers, &self.replayed),
             rejections,
             &skipped,
             to,
@@ -226,10 +255,14 @@ impl Inputs {
         let kept = |reader: &PartitionReader| {
             Some(reader.originals.as_ref()?.bytes_before(reader.position))
         };
-        self.headers.bytes() + self.readers.iter().filter_map(kept).sum::<usize>()
+        let replayed = self.replayed.iter().map(|(_, records)| records.as_bytes().len());
+        self.headers.bytes()
+            + replayed.sum::<usize>()
+            + self.readers.iter().filter_map(kept).sum::<usize>()
     }
 
     pub(super) fn forget_originals(&mut self) {
+        self.replayed.clear();
         for PartitionReader { originals, position, .. } in &mut self.readers {
             originals.iter_mut().for_each(|originals| originals.forget_before(*position));
         }
@@ -263,6 +296,9 @@ impl Inputs {
     ) -> Result<Option<Step>, Error> {
         self.time.classify(&mut self.readers)?;
         self.before_step.iter_mut().zip(&self.readers).for_each(|(at, it)| *at = it.position);
+        if let Some(step) = self.replay(rejections)? {
+            return Ok(Some(step));
+        }
         let limit = if self.time.has_news() { 0 } else { limit };
         let (first_sequence, mut keys) = (self.sequence + 1, Vec::new());
         let mut order = self.merge(limit, &mut keys);
@@ -289,10 +325,41 @@ impl Inputs {
             self.fill()?;
             order = self.merge(room, &mut keys);
         }
-        let batches = parts.into_iter().map(Batch::concat).collect::<Result<_, _>>();
-        let batches = batches.map_err(wasmill_operators::Error::from)?;
+        let batches = concat(parts)?;
         moved |= self.time.advance(&mut self.readers, has_rows)?;
         Ok((moved || limit == 0).then_some(Step { batches, first_sequence, keys, passed: None }))
+    }
+
+    /// The rows of the next dead letters to replay, if any have arrived. They move no position and no time.
+    fn replay(&mut self, rejections: &mut Vec<Rejection>) -> Result<Option<Step>, Error> {
+        let Some(letters) = self.letters.as_mut().filter(|_| !self.is_cut) else { return Ok(None) };
+        let Some(found) = letters.next(&self.job, rejections)? else { return Ok(None) };
+        let (first_sequence, mut parts) =
+            (self.sequence + 1, vec![Vec::new(); self.job.plan.inputs.len()]);
+        for (origin, records) in found {
+            let input = usize::from(origin.input);
+            let is_own = |it: &&PartitionReader| {
+                (it.input, it.partition.number) == (input, origin.partition)
+            };
+            let Some(reader) = self.readers.iter().find(is_own) else { continue };
+            let Chunk { fetched, mut rows, headers } =
+                self.fetcher.decode_again(reader, records)?;
+            rejections.append(&mut rows.rejections);
+            let mut time =
+                PartitionTime::decode(reader.time, &[]).map_err(wasmill_operators::Error::from)?;
+            let mut rows =
+                rows.observed(&self.job.plan.inputs[input], &mut time, self.job.wall_clock());
+            for (row, meta) in rows.metas.iter_mut().enumerate() {
+                self.sequence += 1;
+                (meta.sequence, meta.is_interleaved) = (self.sequence, reader.is_interleaved);
+                if !headers.is_empty() {
+                    self.headers.add(self.sequence, headers.get(row));
+                }
+            }
+            parts[input].extend((!rows.is_empty()).then_some(rows));
+            self.replayed.push((origin, fetched.records));
+        }
+        Ok(Some(Step { batches: concat(parts)?, first_sequence, ..Step::default() }))
     }
 
     /// Gives each partition that has no row waiting its next chunk.
@@ -449,11 +516,17 @@ fn head(reader: &PartitionReader, job: &Job, needs_barriers: bool) -> Head<i64> 
         };
     }
     let has_none = match job.bounded {
-        true => reader.read_to >= reader.stop,
+        _ if reader.read_to >= reader.stop => true,
+        true => false,
         false if needs_barriers => reader.read_to >= reader.must_reach,
         false => reader.at_end_since.is_some(),
     };
     if has_none { Head::Empty } else { Head::Awaited }
+}
+
+/// One batch for each input, given its parts.
+fn concat(parts: Vec<Vec<Batch>>) -> Result<Vec<Batch>, wasmill_operators::Error> {
+    Ok(parts.into_iter().map(Batch::concat).collect::<Result<_, _>>()?)
 }
 
 fn partitions(readers: &[PartitionReader]) -> Vec<Partition> {

@@ -14,6 +14,8 @@ mod inputs;
 mod originals;
 mod partition_reader;
 mod repartition;
+mod replacement;
+mod replay;
 mod reset;
 mod step;
 pub(crate) mod table_rows;
@@ -24,7 +26,7 @@ use std::task::Waker;
 use std::time::{Duration, Instant};
 
 use wasmill_log::Partition;
-use wasmill_operators::{Conditions, RESULTS, Rejection, Renewal};
+use wasmill_operators::{Conditions, RESULTS, Rejection, Renewal, Watermarks};
 use wasmill_plan::{Op, PhysicalPlan};
 use wasmill_sandbox::Deadline;
 use wasmill_state::{Frozen, Space, Store};
@@ -38,6 +40,7 @@ use self::handover::HandoverStage;
 pub(crate) use self::headers::HeadersInFlight;
 use self::inputs::Inputs;
 use self::repartition::{Overlap, ReceivedTime, Stored};
+use self::replacement::Replacement;
 use self::reset::Reset;
 use self::step::{FragmentTime, Step};
 use self::table_rows::UnstoredRows;
@@ -70,18 +73,21 @@ pub struct Task {
     /// Whether it has been flushed since it last advanced.
     is_committing: bool,
     pub(crate) executor: Executor,
-    /// While there is either of these, the operators do not run.
+    /// While there is any of these three, the operators do not run.
+    replacement: Option<Replacement>,
     unstored_rows: Option<UnstoredRows>,
     reset: Option<Reset>,
     /// The records that it has rejected, until the caller takes them.
     pub rejections: Vec<Rejection>,
     /// How many rows the operators have had since this was last taken.
-    pub(crate) rows_read: u64,
+    pub rows_read: u64,
     /// How many rows it has given since the last commit.
     output_rows: usize,
     sizer: BatchSizer,
     /// How far time had come in its output when it last gave all that was due.
     pub(crate) watermark: OutputWatermark,
+    /// How far it had come in the input of its last fragment, when that last had no rows in flight.
+    pub(crate) input_watermarks: Watermarks,
     _joined: Joined,
 }
 
@@ -103,6 +109,7 @@ impl Task {
         let (mut rejections, executor) = (Vec::new(), Executor::default());
         let helpers = (waker.clone(), executor.clone());
         let inputs = Inputs::open(context, job, &mut store, helpers, is_cut, &mut rejections)?;
+        let replacement = Replacement::pending(job, &mut store)?;
         let unstored_rows = UnstoredRows::of(job, &mut store)?;
         let reset = Reset::pending(job.reset, &mut store)?;
         let (mut cuts, mut overlaps) = (Vec::new(), Vec::new());
@@ -129,6 +136,7 @@ impl Task {
             sizer: BatchSizer::new(&context.budget.uncommitted, fragments.len(), is_cautious),
             context: context.clone(),
             job: job.clone(),
+            input_watermarks: if is_cut { Watermarks::default() } else { inputs.watermarks() },
             inputs,
             fragments,
             cuts,
@@ -136,6 +144,7 @@ impl Task {
             has_rejoined: false,
             is_committing: false,
             executor,
+            replacement,
             unstored_rows,
             reset,
             rejections,
@@ -162,7 +171,7 @@ impl Task {
     }
 
     /// The headers of the rows that it gives.
-    pub(crate) fn headers(&self) -> &HeadersInFlight {
+    pub fn headers(&self) -> &HeadersInFlight {
         self.cuts.last().map_or(&self.inputs.headers, |cut| &cut.receiver.headers)
     }
 
@@ -170,7 +179,13 @@ impl Task {
     /// which keeps the channels short.
     pub fn advance(&mut self) -> Result<Option<Batch>, Error> {
         self.is_committing = false;
-        if let Some(rows) = self.unstored_rows.take() {
+        if let Some(replacement) = self.replacement.take() {
+            let (time, store) =
+                (self.inputs.watermarks().overall, self.fragments[0].dataflow.store());
+            let (output, rest) = replacement.advance(&self.context, &self.job, time, store)?;
+            self.replacement = rest;
+            return Ok(Some(output));
+        } else if let Some(rows) = self.unstored_rows.take() {
             let store = store_of(&mut self.fragments, RESULTS);
             self.unstored_rows = rows.advance(&self.context.sandbox, store)?;
             return Ok(Some(Batch::default()));
@@ -190,11 +205,12 @@ impl Task {
 
     /// Whether its state is fit for its operators.
     fn is_ready(&self) -> bool {
-        self.unstored_rows.is_none() && self.reset.is_none()
+        self.replacement.is_none() && self.unstored_rows.is_none() && self.reset.is_none()
     }
 
     fn advance_fragment(&mut self, at: usize) -> Result<Option<Batch>, Error> {
-        if at == 0 && self.is_rejoining() && !self.fragments[0].is_busy() {
+        let is_closed = self.is_rejoining() || self.job.stops_for.is_some();
+        if at == 0 && is_closed && !self.fragments[0].is_busy() {
             return Ok(None);
         }
         if !self.fragments[at].is_busy() {
@@ -327,8 +343,21 @@ impl Task {
         Positions {
             sources: self.inputs.positions(self.fragments[0].dataflow.is_paused()),
             cuts: cuts.collect(),
-            has_taken_over: !self.has_leftovers() && !self.is_rejoining(),
+            has_taken_over: !self.has_leftovers()
+                && !self.is_rejoining()
+                && self.replacement.is_none(),
         }
+    }
+
+    /// If it takes no more input and has finished all that it has taken, its [`Status::stopped_at`](crate::Status).
+    pub(crate) fn stopped_at(&self) -> Option<(u64, Vec<(Partition, i64)>)> {
+        let is_done = || self.is_ready() && self.cuts.is_empty() && !self.fragments[0].is_busy();
+        Some((self.job.stops_for.filter(|_| is_done())?.0, self.inputs.own_positions()))
+    }
+
+    /// How many offsets a task that ends has read, and how many it reads in all.
+    pub fn progress(&self) -> (i64, i64) {
+        self.inputs.progress()
     }
 
     fn has_leftovers(&self) -> bool {
@@ -388,6 +417,9 @@ impl Task {
             commit_interval: self.job.settings.commit_interval().as_millis() as i64,
             batch_bytes: self.sizer.batch_bytes,
         };
+        if cut.is_none() && flush && !has_rows {
+            self.input_watermarks.clone_from(&watermarks);
+        }
         let began = Instant::now();
         cut.iter_mut().for_each(|cut| cut.note_input(&step));
         let mut round = fragment.run(step.batches, watermarks, conditions)?;
@@ -481,7 +513,7 @@ impl Task {
         self.sizer.commit_ended();
     }
 
-    /// Whether a bounded task has been through all its input.
+    /// Whether a task that ends has been through all its input.
     pub fn is_finished(&self) -> bool {
         !self.fragments[0].is_busy() && self.inputs.is_exhausted()
     }
@@ -491,7 +523,11 @@ impl Task {
         if self.fragments.iter().any(Fragment::is_busy) {
             return Duration::ZERO;
         }
-        let sources = if self.is_rejoining() { REJOIN_CHECK } else { self.inputs.timeout() };
+        let sources = match self.job.stops_for {
+            _ if self.is_rejoining() => REJOIN_CHECK,
+            Some(_) => REST,
+            None => self.inputs.timeout(),
+        };
         self.cuts.iter().map(|cut| cut.receiver.timeout()).fold(sources.min(REST), Duration::min)
     }
 

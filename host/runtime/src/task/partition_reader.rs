@@ -45,7 +45,8 @@ pub(super) struct PartitionReader {
     pub(super) timely_row_at: Instant,
     /// The position that the store has.
     saved: Option<i64>,
-    /// Where a bounded task stops.
+    /// Where its task started, and where a bounded task or a rebuild stops.
+    pub(super) start: i64,
     pub(super) stop: i64,
 
     /// The rows that have been decoded, of which the operators have had the first `taken`.
@@ -148,6 +149,7 @@ impl PartitionReader {
             first_row_at: None,
             timely_row_at: Instant::now(),
             saved,
+            start,
             stop: i64::MAX,
             rows: Batch::default(),
             taken: 0,
@@ -271,13 +273,12 @@ impl PartitionReader {
             .then(|| self.at_end_since.unwrap_or_else(Instant::now));
     }
 
-    /// The offsets ahead of it that the query has been told to go past.
-    pub(super) fn skipped(&self, job: &Job) -> Vec<i64> {
-        let offsets = job.skips.iter().filter_map(|skip| match skip {
+    /// The offsets of its records among these skips.
+    pub(super) fn skipped(&self, skips: &[Obstacle]) -> impl Iterator<Item = i64> {
+        skips.iter().filter_map(|skip| match skip {
             Obstacle::Record(place) if *place == self.place(place.offset) => Some(place.offset),
             _ => None,
-        });
-        offsets.filter(|&offset| offset >= self.position).collect()
+        })
     }
 
     /// Moves the position past the rows taken, and says whether that changed it.

@@ -1,12 +1,13 @@
-//! Deletes the state of a query's operators, for a query that is to build it anew.
+//! Deletes the state of a query's operators, for a query that cannot start from it and so cannot be
+//! [rebuilt](crate::rebuild) while it runs.
 //!
 //! A table's rows go first, as tombstones, since the new state may have no group for some of them.
 //! It all goes a page at a time, through ordinary commits, and a key in the store says when it has.
 
-use wasmill_operators::{PROGRESS, RESULTS, tombstones};
+use wasmill_operators::{PROGRESS, RESULTS, changes};
 use wasmill_plan::Node;
 use wasmill_state::{Slot, Space, Store};
-use wasmill_types::Batch;
+use wasmill_types::{Batch, RowKind};
 
 use crate::Error;
 
@@ -44,7 +45,11 @@ impl Reset {
     ) -> Result<(Batch, Option<Self>), Error> {
         let mut keys = store.scan_keys(self.space, &self.from, &[], PAGE_KEYS)?;
         let output = match self.space == RESULTS {
-            true => tombstones(root, &keys, store)?,
+            true => {
+                let slots = store.load(RESULTS, keys.iter().map(Vec::as_slice))?;
+                let stored = |slot| Some((RowKind::Tombstone, store.key(slot), store.get(slot)?));
+                changes(root, slots.into_iter().filter_map(stored))?
+            }
             false => Batch::default(),
         };
         for slot in store.load(self.space, keys.iter().map(Vec::as_slice))? {

@@ -19,8 +19,23 @@ pub(super) const STORED_KEY: &[u8] = b"rows stored";
 
 const PAGE_KEYS: usize = 4096;
 
-/// The first of the rows in `ranges` that a task has committed.
+/// The first of the rows in `ranges` that a task has committed, in the layout of its plan.
 pub(crate) fn page(
+    context: &TaskContext,
+    job: &Job,
+    instances: &LookupInstances,
+    ranges: &Ranges,
+) -> Result<Page, Error> {
+    let page = stored_page(context, job, instances, ranges)?;
+    Ok(match job.plan.result_layouts().filter(|layouts| layouts.present() > 0) {
+        Some(layouts) => {
+            page.converted(|row, out| layouts.read(row).map(|row| out.extend(&*row)))?
+        }
+        None => page,
+    })
+}
+
+fn stored_page(
     context: &TaskContext,
     job: &Job,
     instances: &LookupInstances,

@@ -101,6 +101,9 @@ impl<'a> Need<'a> {
             | Kind::DropType { .. }
             | Kind::AlterQuery { .. }
             | Kind::ResetQuery(_)
+            | Kind::CancelRebuild(_)
+            | Kind::ContinueRebuild(_)
+            | Kind::ReplayDeadLetters(_)
             | Kind::SetTasks { .. }
             | Kind::Control { .. }
             | Kind::AdvanceTime(_)

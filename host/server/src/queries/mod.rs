@@ -84,7 +84,7 @@ pub(crate) fn complete_response(fields: &[Field], batches: &[Batch]) -> Response
     let mut writer = Writer::new(Shape { dialect: Dialect::Arrays, media: DELIMITED });
     writer.columns("", fields, false);
     batches.iter().for_each(|batch| writer.values(fields, None, batch));
-    let body = Body::new(writer.finish(Ending::Complete).into_iter());
+    let body = Body::new(writer.finish(Ending::Complete(None)).into_iter());
     ([(CONTENT_TYPE, DELIMITED)], body).into_response()
 }
 

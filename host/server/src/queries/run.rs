@@ -133,7 +133,7 @@ impl RunningQuery {
                 Ok(Turn::Rows(batch)) => self.writer.rows(&self.cursor, &batch),
                 Ok(Turn::Wait(Duration::ZERO)) => {}
                 Ok(Turn::Wait(timeout)) => return Some(Continue(timeout)),
-                Ok(Turn::End) => return Some(Break(Ending::Complete)),
+                Ok(Turn::End) => return Some(Break(Ending::Complete(self.cursor.warning()))),
                 Err(error) => return Some(Break(Ending::Failed(error.into()))),
             }
             if self.writer.len() >= CHUNK_BYTES {

@@ -42,7 +42,8 @@ impl Shape {
 
 /// Why a query gives no more rows.
 pub(super) enum Ending {
-    Complete,
+    /// With any warning about records that were left out.
+    Complete(Option<String>),
     Closed,
     Failed(Failure),
 }
@@ -75,6 +76,8 @@ pub(super) struct Writer {
     layout: Layout,
     /// Whether rows are the lines of text that `PRINT` gives.
     prints: bool,
+    /// Whether the media type is wasmill's own.
+    is_own: bool,
     follows: bool,
     chunk: Chunk,
 }
@@ -87,7 +90,14 @@ impl Writer {
             (Dialect::Objects, JSON | V1) => Layout::Array(",\n"),
             _ => Layout::Lines,
         };
-        Self { dialect, layout, prints: false, follows: false, chunk: Chunk::default() }
+        Self {
+            dialect,
+            layout,
+            prints: false,
+            is_own: media == ROWS,
+            follows: false,
+            chunk: Chunk::default(),
+        }
     }
 
     pub(super) fn for_print(shape: Shape) -> Result<Self, Failure> {
@@ -202,9 +212,16 @@ impl Writer {
                 Some(body)
             }
             (Dialect::Objects, ending) if self.follows && !self.prints => {
-                let is_complete = matches!(ending, Ending::Complete);
+                let is_complete = matches!(ending, Ending::Complete(_));
                 let message = if is_complete { "Limit Reached" } else { "Query Completed" };
                 Some(json!({"finalMessage": message}))
+            }
+            (Dialect::Objects, Ending::Complete(warning)) => {
+                warning.map(|it| json!({"finalMessage": it}))
+            }
+            // ksqlDB's clients take any object among arrays for an error.
+            (_, Ending::Complete(warning)) if self.is_own => {
+                warning.map(|it| json!({"warning": it}))
             }
             _ => None,
         };
@@ -255,7 +272,7 @@ fn write_array<T>(
     out.push(b']');
 }
 
-/// The line for a record: `rowtime: 2026/03/01 12:00:00.000 Z, key: …, value: …, partition: 0`.
+/// The line for a record: `rowtime: 2026/03/01 12:00:00.000 Z, key: …, value: …, partition: 0`, and any headers.
 fn printed(columns: &[ColumnView], fields: &[Field], row: usize) -> String {
     let part = |(column, Field { name, ty }): (&ColumnView, &Field)| {
         let mut json = Vec::new();
@@ -268,7 +285,8 @@ fn printed(columns: &[ColumnView], fields: &[Field], row: usize) -> String {
             _ => format!("{name}: {}", text.replace('\n', "\\n").replace('\r', "\\r")),
         }
     };
-    Vec::from_iter(columns.iter().zip(fields).map(part)).join(", ")
+    Vec::from_iter(columns.iter().zip(fields).filter(|(it, _)| !it.is_null(row)).map(part))
+        .join(", ")
 }
 
 impl From<Vec<u8>> for Chunk {

@@ -44,6 +44,7 @@ pub enum StatementKind {
     InsertSelect {
         target: Name,
         with: Vec<Property>,
+        rebuild: Option<History>,
         query: Box<Query>,
     },
     Copy {
@@ -91,6 +92,12 @@ pub enum StatementKind {
     },
     /// `ALTER QUERY id RESET STATE`.
     ResetQuery(Name),
+    /// `ALTER QUERY id CANCEL REBUILD`.
+    CancelRebuild(Name),
+    /// `ALTER QUERY id CONTINUE REBUILD`, by which servers take each of a rebuild's last steps.
+    ContinueRebuild(Name),
+    /// `ALTER QUERY id REPLAY DEAD LETTERS`.
+    ReplayDeadLetters(Name),
     /// `ALTER QUERY id SET TASKS n`.
     SetTasks {
         query: Name,
@@ -146,6 +153,17 @@ pub enum StatementKind {
 }
 
 impl StatementKind {
+    /// The history from which it asks for a query's state to be built anew, if it does.
+    pub fn rebuild(&self) -> Option<History> {
+        match self {
+            Self::Create(Create { rebuild, .. }) | Self::InsertSelect { rebuild, .. } => *rebuild,
+            Self::ResetQuery(_) | Self::AlterQuery { reset_state: true, .. } => {
+                Some(History::Partial)
+            }
+            _ => None,
+        }
+    }
+
     /// The module or resource that it registers.
     pub fn file(&self) -> Option<(FileKind, &Text)> {
         match self {
@@ -208,7 +226,20 @@ pub struct Create {
     pub read_only: bool,
     pub columns: Vec<ColumnDef>,
     pub with: Vec<Property>,
+    pub rebuild: Option<History>,
     pub query: Option<Box<Query>>,
+}
+
+/// How much of its input's history a rebuild must find.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum History {
+    /// `REBUILD = TRUE`: all that the query depends on.
+    Whole,
+    /// `REBUILD = 'PARTIAL'`: what the topics still hold.
+    Partial,
 }
 
 #[derive(Clone, Debug)]

@@ -1,9 +1,12 @@
 //! `CREATE`, `ALTER` and `DROP`.
 
+use wasmill_types::Value;
+
 use super::{Parser, Result};
 use crate::Error;
 use crate::ast::{
-    ColumnDef, Constraint, Create, FunctionChange, Name, Property, SourceKind, StatementKind,
+    ColumnDef, Constraint, Create, FunctionChange, History, Name, Property, SourceKind,
+    StatementKind,
 };
 use crate::token::{Kind, Token};
 
@@ -31,7 +34,8 @@ impl<'a> Parser<'a> {
         let kind = self.source_kind()?;
         let (if_not_exists, name) = (self.eat("IF NOT EXISTS"), self.name()?);
         let columns = self.optional_list(Self::column)?;
-        let with = self.with()?;
+        let mut with = self.with()?;
+        let rebuild = if self.sees("AS") { take_rebuild(&mut with)? } else { None };
         if self.sees("AS") && (read_only || !columns.is_empty()) {
             let message = match read_only {
                 true => "a SOURCE stream or table cannot have a query",
@@ -40,8 +44,17 @@ impl<'a> Parser<'a> {
             return Err(Error::new(self.peek().span, message));
         }
         let query = if columns.is_empty() { self.after("AS", Self::query)? } else { None };
-        let create =
-            Create { kind, name, or_replace, if_not_exists, read_only, columns, with, query };
+        let create = Create {
+            kind,
+            name,
+            or_replace,
+            if_not_exists,
+            read_only,
+            columns,
+            with,
+            rebuild,
+            query,
+        };
         Ok(StatementKind::Create(create))
     }
 
@@ -52,8 +65,14 @@ impl<'a> Parser<'a> {
         }
         if self.eat("QUERY") {
             let query = self.name()?;
-            if self.eat("RESET STATE") {
-                return Ok(StatementKind::ResetQuery(query));
+            let plain: [(_, fn(_) -> _); 4] = [
+                ("RESET STATE", StatementKind::ResetQuery),
+                ("CANCEL REBUILD", StatementKind::CancelRebuild),
+                ("CONTINUE REBUILD", StatementKind::ContinueRebuild),
+                ("REPLAY DEAD LETTERS", StatementKind::ReplayDeadLetters),
+            ];
+            if let Some(statement) = self.choose(&plain) {
+                return Ok(statement(query));
             }
             if self.eat("SET TASKS") {
                 let span = self.peek().span;
@@ -154,5 +173,22 @@ impl<'a> Parser<'a> {
             self.missing("a literal").with_hint("text goes in single quotes, as in 'JSON'")
         })?;
         Ok(Property { name, value, value_span: self.since(start) })
+    }
+}
+
+/// Takes `REBUILD` out of a query's properties, as it says how to get there and not what is to be.
+pub(super) fn take_rebuild(with: &mut Vec<Property>) -> Result<Option<History>> {
+    let Some(at) = with.iter().position(|it| it.name.text == "REBUILD") else { return Ok(None) };
+    let Property { value, value_span, .. } = with.remove(at);
+    let text = match value {
+        Value::Boolean(value) => value.to_string(),
+        Value::String(text) => text.to_lowercase(),
+        _ => String::new(),
+    };
+    match &*text {
+        "true" => Ok(Some(History::Whole)),
+        "partial" => Ok(Some(History::Partial)),
+        "false" => Ok(None),
+        _ => Err(Error::new(value_span, "REBUILD must be TRUE, FALSE or 'PARTIAL'")),
     }
 }

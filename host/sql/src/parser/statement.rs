@@ -103,13 +103,14 @@ impl Parser<'_> {
             return Err(self.unexpected());
         }
         let names_queries = self.sees("WITH") && !self.sees("WITH (");
-        let with = if names_queries { Vec::new() } else { self.with()? };
+        let mut with = if names_queries { Vec::new() } else { self.with()? };
+        let rebuild = super::definition::take_rebuild(&mut with)?;
         let query = self.query()?;
         Ok(match as_values(&query).filter(|_| with.is_empty()) {
             Some((columns, row)) => {
                 StatementKind::InsertValues { target, columns, rows: vec![row] }
             }
-            None => StatementKind::InsertSelect { target, with, query },
+            None => StatementKind::InsertSelect { target, with, rebuild, query },
         })
     }
 

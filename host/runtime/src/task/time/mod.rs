@@ -27,6 +27,7 @@ use super::step::FragmentTime;
 use crate::Error;
 use crate::context::TaskContext;
 use crate::job::Job;
+use crate::status::InputPoint;
 use crate::topics::Topics;
 use crate::upstream::Upstreams;
 
@@ -188,7 +189,19 @@ impl EventTime {
             limits.upstream = writers.time(readers, times, has_rows)?;
         }
         limits.quiet = self.quiet_time(readers, latest(&partitions))?.unwrap_or(i64::MIN);
-        Ok(self.watermark.advance(&partitions, limits, now) | moved)
+
+        // A rebuild closes just the windows that its query has closed, so no result is missed or repeated.
+        let shares_stream = |until: &&InputPoint| {
+            readers.iter().any(|it| !it.is_table && until.position(&it.partition, 0).is_some())
+        };
+        let Some(until) = self.job.until.as_ref().filter(shares_stream) else {
+            return Ok(self.watermark.advance(&partitions, limits, now) | moved);
+        };
+        let ceiling = until.watermarks.overall;
+        (limits.upstream, limits.quiet) = (limits.upstream.min(ceiling), limits.quiet.min(ceiling));
+        let is_there = !has_rows && readers.iter().all(|reader| reader.position >= reader.stop);
+        let moved = self.watermark.advance(&partitions, limits, now) | moved;
+        Ok((is_there && self.watermark.raise(&until.watermarks)) | moved)
     }
 
     /// How far the clock has taken time from `latest`, if the streams are quiet and a tick is due. With

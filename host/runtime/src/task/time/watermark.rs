@@ -135,6 +135,17 @@ impl Watermark {
                 self.own.push((alike[0].number, time));
             }
         }
+        self.set(overall)
+    }
+
+    /// Takes each watermark at least as far as `floor`, and says whether any moved.
+    pub(super) fn raise(&mut self, floor: &Watermarks) -> bool {
+        let overall = self.current.overall.max(floor.overall);
+        self.own.iter_mut().for_each(|(number, time)| *time = floor.of(*number).max(*time));
+        self.set(overall)
+    }
+
+    fn set(&mut self, overall: i64) -> bool {
         let behind = self.own.iter().copied().filter(|&(_, time)| time < overall).collect();
         let next = Watermarks { overall, behind };
         std::mem::replace(&mut self.current, next) != self.current
