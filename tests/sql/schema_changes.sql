@@ -76,3 +76,12 @@ CREATE OR REPLACE STREAM s (a INT, x INT, b INT) WITH (KAFKA_TOPIC = 's', VALUE_
 --@expected.message: column `A` BIGINT cannot become `A` INTEGER
 CREATE STREAM s (a BIGINT) WITH (KAFKA_TOPIC = 's', VALUE_FORMAT = 'JSON');
 CREATE OR REPLACE STREAM s (a INT) WITH (KAFKA_TOPIC = 's', VALUE_FORMAT = 'JSON');
+
+--@test: an average and a count keep their states when an integer widens
+CREATE STREAM s (k STRING, n INT) WITH (KAFKA_TOPIC = 's', VALUE_FORMAT = 'JSON');
+CREATE TABLE o AS SELECT k, AVG(n) AS mean, COUNT(n) AS c FROM s GROUP BY k;
+INSERT INTO s VALUES ('a', -2), ('a', 5), ('b', 1);
+CREATE OR REPLACE STREAM s (k STRING, n BIGINT) WITH (KAFKA_TOPIC = 's', VALUE_FORMAT = 'JSON');
+CREATE OR REPLACE TABLE o AS SELECT k, AVG(n) AS mean, COUNT(n) AS c FROM s GROUP BY k;
+INSERT INTO s VALUES ('a', 9000000000);
+ASSERT ROWS (SELECT * FROM o) VALUES ('a', 3000000001, 3), ('b', 1, 1);

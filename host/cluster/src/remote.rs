@@ -1,7 +1,7 @@
 //! Takes a page of a table's rows from the server that has them to the one that was asked.
 //!
-//! A request is the format version, the task's owner (`u64`, big-endian) and the [`Ranges`]. An
-//! answer is the ranges that are left, with their length, and then the rows.
+//! A request is the format version, the task's owner (`u64`, big-endian) and the [`Ranges`]. If the table's
+//! columns have changed, the version is 2 and the number of their layout follows it. An answer is the ranges that are left, with their length, and then the rows.
 //!
 //! Each run of a server makes a random key, sends it with its requests, and announces its digest.
 //! So the servers of a cluster are whoever can write its topics, and no secret is configured or stored.
@@ -22,8 +22,6 @@ use crate::peers::Peers;
 
 /// Where a server takes these requests.
 pub const ROWS_PATH: &str = "/cluster/rows";
-
-const VERSION: u8 = 1;
 
 /// How long a server may take over a page before the task is looked for again.
 const PAGE_WAIT: Duration = Duration::from_secs(5);
@@ -57,7 +55,7 @@ impl Remote {
         }
         let task = runner.identity.owner;
         let page = match self.peers.claim(task).filter(|claim| !claim.is_own) {
-            Some(claim) => self.request(&claim.server, task, ranges),
+            Some(claim) => self.request(&claim.server, runner, ranges),
             None => Err(String::new()),
         };
         page.map_err(|why| match self.peers.find(runner).state {
@@ -67,8 +65,12 @@ impl Remote {
     }
 
     /// The first rows in `ranges` of a task that `server` has, or why it did not give them.
-    fn request(&self, server: &str, task: Owner, ranges: &Ranges) -> Result<Page, String> {
-        let request = [&[VERSION], &task.0.to_be_bytes()[..], &ranges.0].concat();
+    fn request(&self, server: &str, runner: &Runner, ranges: &Ranges) -> Result<Page, String> {
+        let start = match runner.row_layout().unwrap_or(0) {
+            0 => vec![1],
+            layout => vec![2, layout],
+        };
+        let request = [&start, &runner.identity.owner.0.to_be_bytes()[..], &ranges.0].concat();
         let answer = (self.agent.post(format!("{server}{ROWS_PATH}")))
             .header("authorization", format!("Bearer {}", self.key))
             .send(&request)
@@ -92,15 +94,20 @@ impl Remote {
     ) -> Result<Option<Vec<u8>>, Error> {
         let malformed =
             |_: Damaged| Error::Refused("this is not a server's request for rows".into());
-        let [version] = fixed(&mut request).map_err(malformed)?;
-        if version != VERSION {
-            return Err(Error::Refused(format!(
-                "a request of version {version} needs a newer wasmill"
-            )));
-        }
+        let [layout] = match fixed(&mut request).map_err(malformed)? {
+            [1] => [0],
+            [2] => fixed(&mut request).map_err(malformed)?,
+            [version] => {
+                let message = format!("a request of version {version} needs a newer wasmill");
+                return Err(Error::Refused(message));
+            }
+        };
         let task = Owner(u64::from_be_bytes(fixed(&mut request).map_err(malformed)?));
 
-        let Some(runner) = runners.find(|runner| runner.identity.owner == task) else {
+        // One of the two servers may have yet to apply the statement that changed the table.
+        let is_asked =
+            |it: &&Arc<Runner>| it.identity.owner == task && it.row_layout() == Some(layout);
+        let Some(runner) = runners.find(is_asked) else {
             return Ok(None);
         };
         Ok(runner.page(&Ranges(request.to_vec()))?.map(|Page { rows, rest }| {

@@ -195,6 +195,11 @@ impl Runner {
         self.whole.try_read().is_some_and(|whole| *whole)
     }
 
+    /// The number of the layout in which it gives a table's rows, if it gives any.
+    pub fn row_layout(&self) -> Option<u8> {
+        self.spec.row_layout()
+    }
+
     /// The first of a table's rows in `ranges`, if this server has them all.
     pub fn page(&self, ranges: &Ranges) -> Result<Option<Page>, Error> {
         let whole = self.whole.read();

@@ -50,6 +50,11 @@ pub trait TaskSpec: fmt::Display + Send + Sync {
         Ok(None)
     }
 
+    /// The number of the layout in which it gives its table's rows, if it gives any.
+    fn row_layout(&self) -> Option<u8> {
+        None
+    }
+
     /// The first of the rows in `ranges` that it has committed, if it keeps a table.
     fn page(&self, _: &Ranges) -> Result<Page, Error> {
         Ok(Page::default())

@@ -68,6 +68,10 @@ impl TaskSpec for QueryTask {
         Handover::of(&self.context, &self.job).map_or(Ok(None), |it| it.advance(committer))
     }
 
+    fn row_layout(&self) -> Option<u8> {
+        self.job.plan.result_layouts().map(|layouts| layouts.present() as u8)
+    }
+
     fn page(&self, ranges: &Ranges) -> Result<Page, Error> {
         table_rows::page(&self.context, &self.job, &self.lookup_instances, ranges)
     }
