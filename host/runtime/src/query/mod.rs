@@ -15,7 +15,7 @@ use wasmill_plan::Source;
 use wasmill_sandbox::Deadline;
 use wasmill_state::{Committer, Identity, Restored};
 
-use self::running::Running;
+pub(crate) use self::running::Running;
 use crate::context::TaskContext;
 use crate::job::Job;
 use crate::spec::{RunningTask, TaskSpec};
@@ -66,6 +66,10 @@ impl TaskSpec for QueryTask {
 
     fn take_over(&self, committer: &mut Committer) -> Result<Option<Restored>, Error> {
         Handover::of(&self.context, &self.job).map_or(Ok(None), |it| it.advance(committer))
+    }
+
+    fn row_layout(&self) -> Option<u8> {
+        self.job.plan.result_layouts().map(|layouts| layouts.present() as u8)
     }
 
     fn page(&self, ranges: &Ranges) -> Result<Page, Error> {
