@@ -175,3 +175,33 @@ def test_a_capture_has_the_versions_that_its_query_runs(ip_risk_module, tmp_path
 
     [record] = json.loads(wasmill("replay", tmp_path / "capture.json"))["records"]["RISKS"]
     assert record["value"] == {"RISK": "50%"}
+
+
+ASK = "SELECT IP_RISK('10.0.0.1', 'ranges');"
+
+
+def test_an_upload_repairs_a_damaged_copy(ip_risk_module, tmp_path):
+    with Server(tmp_path / "server", None) as server:
+        file = ranges(tmp_path / "ranges.csv", 1, 0.5)
+        create(server, "ranges", file)
+        [copy] = server.data_dir.glob("*/files/*")
+        register(server, "ip_risk", ip_risk_module)
+        for damage in (lambda: copy.write_text("x"), copy.unlink):
+            damage()
+            with pytest.raises(Refused):
+                server.pull(ASK)
+            server.upload(file, "resources")
+            assert server.pull(ASK) == [[0.5]]
+
+
+def test_an_upload_repairs_a_lost_topic(service, ip_risk_module, tmp_path):
+    server, file = service.add(), ranges(tmp_path / "ranges.csv", 1, 0.5)
+    create(server, "ranges", file)
+    [topic] = file_topics(service)
+    service.delete(topic)
+    eventually(lambda: file_topics(service), [])
+
+    server.upload(file, "resources")
+    register(server, "ip_risk", ip_risk_module)
+    restart_empty(server)
+    assert server.pull(ASK) == [[0.5]]

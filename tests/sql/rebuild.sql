@@ -120,3 +120,19 @@ CREATE OR REPLACE STREAM o AS SELECT COUNT(*) FILTER (WHERE amount < 9) OVER (OR
 RUN SCRIPT 'setup/sales.sql';
 CREATE STREAM o AS SELECT COUNT(*) OVER (ORDER BY ROWTIME RANGE 1 MINUTE PRECEDING) AS n FROM sales;
 CREATE OR REPLACE STREAM o AS SELECT COUNT(*) OVER (ORDER BY ROWTIME RANGE 2 MINUTES PRECEDING) AS n FROM sales;
+
+--@test: a stream that would hold rows back for another time is rebuilt only if its author accepts the loss
+--@expected.message: could be missed or repeated
+RUN SCRIPT 'setup/sales.sql';
+CREATE STREAM o AS SELECT COUNT(*) OVER (ORDER BY ROWTIME GRACE PERIOD 10 SECONDS) AS n FROM sales;
+CREATE OR REPLACE STREAM o WITH (REBUILD = 'PARTIAL') AS SELECT COUNT(*) OVER (ORDER BY ROWTIME GRACE PERIOD 1 SECOND) AS n FROM sales;
+CREATE OR REPLACE STREAM o WITH (REBUILD = TRUE) AS SELECT COUNT(*) OVER (ORDER BY ROWTIME) AS n FROM sales;
+
+--@test: a column that a rebuild is about to drop gets no new reader
+--@expected.message: is being rebuilt
+RUN SCRIPT 'setup/shop.sql';
+CREATE TABLE o AS SELECT item, SUM(quantity) AS n, MAX(quantity) AS top FROM orders GROUP BY item;
+PAUSE o;
+CREATE OR REPLACE TABLE o WITH (REBUILD = TRUE) AS SELECT item, SUM(quantity) AS n FROM orders GROUP BY item;
+CREATE TABLE sums AS SELECT item, n FROM o;
+CREATE TABLE tops AS SELECT item, top FROM o;

@@ -85,3 +85,24 @@ CREATE OR REPLACE STREAM s (k STRING, n BIGINT) WITH (KAFKA_TOPIC = 's', VALUE_F
 CREATE OR REPLACE TABLE o AS SELECT k, AVG(n) AS mean, COUNT(n) AS c FROM s GROUP BY k;
 INSERT INTO s VALUES ('a', 9000000000);
 ASSERT ROWS (SELECT * FROM o) VALUES ('a', 3000000001, 3), ('b', 1, 1);
+
+--@test: an aggregate that keeps its values cannot take wider ones
+--@expected.message: the arguments of COUNT_DISTINCT have changed
+CREATE STREAM s (k STRING, n INT) WITH (KAFKA_TOPIC = 's', VALUE_FORMAT = 'JSON');
+CREATE TABLE o AS SELECT k, COUNT_DISTINCT(n) AS c FROM s GROUP BY k;
+CREATE OR REPLACE STREAM s (k STRING, n BIGINT) WITH (KAFKA_TOPIC = 's', VALUE_FORMAT = 'JSON');
+CREATE OR REPLACE TABLE o AS SELECT k, COUNT_DISTINCT(n) AS c FROM s GROUP BY k;
+
+--@test: a column that stored rows lack cannot decide which rows pass
+--@expected.message: it needs a column that the rows which it has stored do not have
+RUN SCRIPT 'setup/sales.sql';
+CREATE TABLE o AS SELECT shop, amount FROM sales QUALIFY ROW_NUMBER() OVER (PARTITION BY shop ORDER BY amount) = 1;
+CREATE OR REPLACE TABLE o AS SELECT shop, amount, item FROM sales QUALIFY ROW_NUMBER() OVER (PARTITION BY shop ORDER BY amount) = 1;
+CREATE OR REPLACE TABLE o AS SELECT shop, amount, item FROM sales
+  QUALIFY ROW_NUMBER() OVER (PARTITION BY shop ORDER BY amount) = 1 AND item = 'saw';
+
+--@test: nor can it fill a column that had values
+--@expected.message: it needs a column that the rows which it has stored do not have
+RUN SCRIPT 'setup/sales.sql';
+CREATE TABLE o AS SELECT shop, 'any' AS item FROM sales QUALIFY ROW_NUMBER() OVER (PARTITION BY shop ORDER BY amount) = 1;
+CREATE OR REPLACE TABLE o AS SELECT shop, item FROM sales QUALIFY ROW_NUMBER() OVER (PARTITION BY shop ORDER BY amount) = 1;

@@ -108,11 +108,11 @@ impl Page {
     ) -> Result<Self, Error> {
         let states = Self::read_space(database, (owner, derived.space()), ranges)?;
         let (pairs, mut rows) = (states.entries()?, Vec::new());
-        let values = derived.of(pairs.iter().map(|&(_, state)| state))?;
+        let values = derived.of(pairs.iter().map(|&[_, state]| state))?;
         pairs
             .iter()
             .zip(values.iter())
-            .for_each(|((key, _), value)| encode_pair(key, value, &mut rows));
+            .for_each(|([key, _], value)| encode_pair(key, value, &mut rows));
         Ok(Self { rows, ..states })
     }
 
@@ -147,10 +147,10 @@ impl Page {
     }
 
     /// Each row's key and value.
-    pub fn entries(&self) -> Result<Vec<(&[u8], &[u8])>, Damaged> {
+    pub fn entries(&self) -> Result<Vec<[&[u8]; 2]>, Damaged> {
         let (mut entries, mut rows) = (Vec::new(), self.rows.as_slice());
         while !rows.is_empty() {
-            entries.push((decode_sized(&mut rows)?, decode_sized(&mut rows)?));
+            entries.push([decode_sized(&mut rows)?, decode_sized(&mut rows)?]);
         }
         Ok(entries)
     }
@@ -161,7 +161,7 @@ impl Page {
         convert: impl Fn(&[u8], &mut Vec<u8>) -> Result<(), Damaged>,
     ) -> Result<Self, Damaged> {
         let (mut rows, mut value) = (Vec::new(), Vec::new());
-        for (key, stored) in self.entries()? {
+        for [key, stored] in self.entries()? {
             let (time, columns) = stored.split_at_checked(size_of::<i64>()).ok_or(Damaged)?;
             time.clone_into(&mut value);
             convert(columns, &mut value)?;

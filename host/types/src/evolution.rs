@@ -132,6 +132,11 @@ impl RowLayouts {
         self.earlier().len()
     }
 
+    /// Whether any earlier layout has no value for the column at this position.
+    pub fn may_lack(&self, column: usize) -> bool {
+        self.earlier().iter().any(|conversion| conversion.places[column].is_none())
+    }
+
     /// These layouts after a `change` of the columns. Unless that `is_new_layout`, the rows of the present
     /// one must be readable as they are.
     pub fn after(&self, change: &Conversion, is_new_layout: bool) -> Self {

@@ -3,10 +3,10 @@
 use std::mem::discriminant;
 use std::sync::Arc;
 
-use wasmill_plan::{Declared, Source};
+use wasmill_plan::{Declared, Input, Plan, Source};
 use wasmill_runtime::{Generation, Job, ReplacedTable};
 use wasmill_sql::Error;
-use wasmill_sql::ast::{Name, SourceKind, Span};
+use wasmill_sql::ast::{History, Name, SourceKind, Span};
 use wasmill_state::Owner;
 use wasmill_types::{Conversion, Role, WindowKind};
 
@@ -74,6 +74,43 @@ impl Drafter<'_> {
         let (job, sequence, makes) = (job.into(), old.sequence, old.makes.clone());
         let successor = Definition { job, sequence, makes, ..new };
         Effect::Rebuild(Rebuild { successor, declared }.into())
+    }
+
+    /// The rows that wait in a stream's query at the swap are given once only if its successor holds the same.
+    pub(super) fn check_delays(
+        &self,
+        old: &Definition,
+        new: &Plan,
+        span: Span,
+    ) -> Result<(), Error> {
+        let is_changed =
+            new.root.kind == SourceKind::Stream && old.job.plan.delays() != new.delays();
+        if !is_changed || self.command.rebuild == Some(History::Partial) {
+            return Ok(());
+        }
+        let message = format!(
+            "query {} would hold rows back for another time, so those that wait at the swap could be missed or repeated",
+            old.id()
+        );
+        Err(Error::new(span, message).with_hint("REBUILD = 'PARTIAL' accepts that"))
+    }
+
+    /// Refuses a plan that reads what a rebuild is about to take from a stream or table.
+    pub(super) fn check_inputs_stay(&self, plan: &Plan, span: Span) -> Result<(), Error> {
+        for Input { source, columns, .. } in &plan.inputs {
+            let Some(maker) = self.state.maker(&source.name) else { continue };
+            let Some(next) = maker.rebuild.as_ref().and_then(|it| it.successor.sink.as_ref())
+            else {
+                continue;
+            };
+            let mut read = columns.iter().filter_map(|&at| source.schema.columns.get(at));
+            if source.schema.window != next.schema.window
+                || read.any(|it| next.schema.position(&it.name).is_none())
+            {
+                maker.check_not_rebuilding(span)?;
+            }
+        }
+        Ok(())
     }
 
     /// What a rebuild must keep of the stream or table `old`. It may lose the columns that no query reads,

@@ -76,6 +76,7 @@ impl Drafter<'_> {
             (Some(plan), Some(maker)) => {
                 let new = self.define(maker.id().to_owned(), plan, Some(source), *span)?;
                 if is_rebuild {
+                    self.check_delays(maker, &new.job.plan, *span)?;
                     let effect = self.rebuild(maker, new, Some((declared, *span)));
                     return change(
                         format!("Query {} builds its state anew", maker.id()),
@@ -141,6 +142,7 @@ impl Drafter<'_> {
             let id = old.check_not_rebuilding(target.span)?.id();
             let new = self.define(id.to_owned(), plan, Some(sink), target.span)?;
             if is_rebuild {
+                self.check_delays(old, &new.job.plan, target.span)?;
                 return change(
                     format!("Query {id} builds its state anew"),
                     self.rebuild(old, new, None),
@@ -182,6 +184,7 @@ impl Drafter<'_> {
         if let Some(sink) = &sink {
             self.check_acyclic(&plan, &sink.topic, span)?;
         }
+        self.check_inputs_stay(&plan, span)?;
         let Command { owner, starts, split, marks_changelog, .. } = self.command;
         let mut job = Job::new(id, plan, self.planner.settings.clone(), Owner(*owner));
         job.starts.clone_from(starts);

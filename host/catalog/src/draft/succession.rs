@@ -137,9 +137,9 @@ impl Drafter<'_> {
                 Unfit::Plan(cause) => refusal(&cause).with_hint(REBUILD),
                 Unfit::Distribution => refusal("its tasks would share out its keys in another way")
                     .with_hint(format!("first run ALTER QUERY {} SET TASKS 1", old.job.id)),
-                Unfit::State(cause) => {
-                    refusal(&cause).with_hint(format!("{REBUILD}, or {MIGRATE}"))
-                }
+                Unfit::State(cause) => refusal(&cause).with_hint(format!(
+                    "{REBUILD}. For a function of your own, you can instead {MIGRATE}"
+                )),
             })?;
         let job = Arc::make_mut(&mut successor.job);
         job.settings = new.job.settings.clone();

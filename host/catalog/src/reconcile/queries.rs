@@ -170,12 +170,19 @@ impl Rehearsal<'_> {
                 ("its functions have changed", upgraded.map_or_else(|| replace(self, None), Ok))
             }
         };
+        let mut needs = None;
         let (why, mut draft) = match keeping {
             Ok(draft) => (why.to_owned(), draft),
             Err(Fault::At(refusal)) if query.is_some_and(|it| it.rebuild.is_none()) => {
                 match replace(self, Some(History::Whole)) {
                     Ok(draft) => (refusal.to_string(), draft),
-                    Err(Fault::At(refusal)) => return Ok(Some(refusal.to_string())),
+                    Err(Fault::At(refusal)) => match replace(self, Some(History::Partial)) {
+                        Ok(draft) => {
+                            needs = Some(Consent::DiscardState);
+                            (refusal.to_string(), draft)
+                        }
+                        Err(_) => return Ok(Some(refusal.to_string())),
+                    },
                     Err(failure) => return Err(failure),
                 }
             }
@@ -184,7 +191,7 @@ impl Rehearsal<'_> {
         };
 
         let undone = query.zip(draft.query()).and_then(|(old, new)| undone_rollback(old, new));
-        let (mut notes, mut needs) = (vec![undone.unwrap_or(why)], None);
+        let mut notes = vec![undone.unwrap_or(why)];
         if let ([Effect::Rebuild(rebuild)], Some(history)) =
             (&draft.effects[..], draft.command.rebuild)
         {

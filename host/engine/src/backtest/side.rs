@@ -50,7 +50,7 @@ impl Side {
             is_live: real.is_live,
         });
         let register = |query: &&Definition| {
-            let (job, sink) = (unstarted(query).into(), query.sink.clone());
+            let (job, sink) = (unstarted(query), query.sink.clone());
             QueryTask::new(context.clone(), job, sink).register(false)
         };
         let _registered = queries.iter().map(register).collect();

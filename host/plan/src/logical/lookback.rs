@@ -2,7 +2,7 @@
 
 use wasmill_types::temporal::MILLIS_PER_DAY;
 
-use crate::{FrameUnit, Node, Op, Plan, SourceKind, Strategy, Window, WindowShape};
+use crate::{FrameUnit, Join, JoinKind, Node, Op, Plan, SourceKind, Strategy, Window, WindowShape};
 
 /// How late a row can be for a join of streams that has no `GRACE PERIOD`.
 pub const DEFAULT_JOIN_GRACE: i64 = MILLIS_PER_DAY;
@@ -14,6 +14,23 @@ impl Plan {
         let mut lookbacks = vec![None; self.inputs.len()];
         self.root.pass_down(Some(0), &mut lookbacks);
         lookbacks
+    }
+
+    /// The times, in milliseconds, that decide how long its operators hold rows back.
+    pub fn delays(&self) -> Vec<i64> {
+        let delays = |node: &Node| match &*node.op {
+            Op::Reorder(reorder) => vec![reorder.grace],
+            Op::Join(Join { strategy: Strategy::StreamStream(within), kind, .. })
+                if *kind != JoinKind::Inner =>
+            {
+                within
+                    .grace
+                    .map(|grace| vec![within.before, within.after, grace])
+                    .unwrap_or_default()
+            }
+            _ => Vec::new(),
+        };
+        self.root.all().into_iter().flat_map(delays).collect()
     }
 }
 

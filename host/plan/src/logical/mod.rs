@@ -10,6 +10,7 @@ mod lookback;
 mod node;
 mod separable;
 mod sources;
+mod unstored;
 mod upgrade;
 
 use std::sync::Arc;

@@ -39,14 +39,8 @@ impl Plan {
         if !succession.rereads_tables && follows_source_table(&old.root) {
             // Its rows are not given again, so each of their columns must mean what it did.
             let places = succession.follow(&old.root, &mut self.root)?;
-            let [before, after] = [&old.root, &self.root].map(|root| {
-                Vec::from_iter((0..root.types.len()).filter(|at| !root.key.contains(at)))
-            });
-            let mut kept = after
-                .into_iter()
-                .zip(&results.places)
-                .filter_map(|(at, old)| Some((at, before[(*old)?])));
-            if kept.any(|(at, old)| places[at] != Some(old)) {
+            if self.kept_columns(old, results).any(|[before, after]| places[after] != Some(before))
+            {
                 return Err(TABLE_ROWS.into());
             }
             succession.lacks_columns |= results.places.contains(&None);
@@ -64,6 +58,9 @@ impl Plan {
         {
             // Whoever reads a table's rows takes those that are too short to end with NULLs.
             new.layouts = changed(&old.layouts, results, !results.only_appends())?;
+        }
+        if !succession.rereads_tables {
+            self.check_unstored(old, results)?;
         }
         self.revision = old.revision;
         Ok(succession.lacks_columns)
@@ -314,9 +311,12 @@ fn other_values(old: &Node, new: &Node, below: &[Places], own: &Places) -> Optio
     if before.len() != after.len() {
         return Some("its list of aggregate or table functions has changed".into());
     }
-    // Only the state of a stream's aggregate holds none of its arguments.
-    let can_widen = matches!(&*old.op, Op::Aggregate(it) if it.input.kind == SourceKind::Stream);
+    let is_of_stream = matches!(&*old.op, Op::Aggregate(it) if it.input.kind == SourceKind::Stream);
     for (a, b) in before.iter().zip(after) {
+        // Other operators store the arguments, and so can an overload that takes any type, but for COUNT's.
+        let can_widen = is_of_stream
+            && (a.call.overload().params != b.call.overload().params
+                || a.call.function.name == "COUNT");
         let is_same_argument = |x: &Expr, y: &Expr| {
             is_same(x, y, places) && (x.ty == y.ty || can_widen && !a.distinct)
         };

@@ -76,7 +76,7 @@ impl Replacement {
         let unwritten = if table.has_fixed_windows { WINDOW_END_BYTES } else { 0 };
         for (side, page) in pages.iter().enumerate() {
             let mut record_key = &[][..];
-            for (key, value) in page.entries()? {
+            for [key, value] in page.entries()? {
                 record_key = &key[..key.len().checked_sub(unwritten).ok_or(Damaged)?];
                 rows.entry(record_key).or_default()[side] = Some((key, value));
             }
