@@ -18,7 +18,7 @@ impl Rebuilder {
     ) -> Arc<Self> {
         let job = rebuild.successor.job.clone();
         let identity = job.generation.identities(&context.topics, &job.id).remove(0);
-        let task = RebuildTask { context: context.clone(), job };
+        let task = RebuildTask::new(context.clone(), job);
         Arc::new(Self {
             rebuild: rebuild.clone(),
             runner: Runner::new(host, Arc::new(task), identity, None),

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use wasmill_sandbox::Deadline;
 use wasmill_state::{Committer, Identity};
 
@@ -23,6 +24,10 @@ use crate::task::Task;
 /// A rebuild is close behind if it has reached its last point within this time.
 const CLOSE_BEHIND: Duration = Duration::from_secs(2);
 
+/// It is allowed this much more for each point that it has reached no sooner than an earlier one. Otherwise
+/// a rebuild would never end where every recovery is slow, as with a distant broker or a busy server.
+const STALL_ALLOWANCE: Duration = Duration::from_secs(1);
+
 /// How long it then waits for the query to stop before it goes on to a later point.
 const STOP_WAIT: Duration = Duration::from_millis(500);
 
@@ -32,13 +37,39 @@ const LOOK: Duration = Duration::from_millis(10);
 /// The task of a rebuild.
 #[derive(Clone)]
 pub struct RebuildTask {
-    /// What it runs on.
-    pub context: Arc<TaskContext>,
-    /// The job that is to take the place of the query that has its id.
-    pub job: Arc<Job>,
+    context: Arc<TaskContext>,
+    job: Arc<Job>,
+    pace: Arc<Mutex<Pace>>,
+}
+
+/// How a rebuild has gained on its query, on this server.
+#[derive(Default)]
+struct Pace {
+    /// The least time in which it has reached a point.
+    shortest: Option<Duration>,
+    allowance: Duration,
+}
+
+impl Pace {
+    /// Notes how long the rebuild took to reach a point, and says whether it is close behind.
+    fn arrive(&mut self, took: Duration) -> bool {
+        if took < CLOSE_BEHIND + self.allowance {
+            return true;
+        }
+        match self.shortest {
+            Some(shortest) if took >= shortest => self.allowance += STALL_ALLOWANCE,
+            _ => self.shortest = Some(took),
+        }
+        false
+    }
 }
 
 impl RebuildTask {
+    /// The task that builds the state of `job`, which is to take the place of the query that has its id.
+    pub fn new(context: Arc<TaskContext>, job: Arc<Job>) -> Self {
+        Self { context, job, pace: Arc::default() }
+    }
+
     /// The point that the query has reached, if that is known.
     fn target(&self) -> Option<InputPoint> {
         let mut point = self.context.upstreams.point(&self.job.id)?;
@@ -84,6 +115,7 @@ impl TaskSpec for RebuildTask {
             until,
             began: Instant::now(),
             arrived_at: None,
+            is_close_behind: false,
         }))
     }
 }
@@ -97,6 +129,7 @@ struct Rebuilding {
     began: Instant,
     /// When it committed all up to that point.
     arrived_at: Option<Instant>,
+    is_close_behind: bool,
 }
 
 impl Rebuilding {
@@ -104,7 +137,7 @@ impl Rebuilding {
         match (&self.until, self.arrived_at) {
             (None, _) => RebuildStage::Waiting,
             (Some(until), Some(_)) if until.stopped_for.is_some() => RebuildStage::Ready,
-            (_, Some(at)) if at - self.began < CLOSE_BEHIND => RebuildStage::CaughtUp,
+            _ if self.is_close_behind => RebuildStage::CaughtUp,
             _ => RebuildStage::Reading,
         }
     }
@@ -121,6 +154,8 @@ impl RunningTask for Rebuilding {
         } else if !activity.moved {
             running.commit()?;
             self.arrived_at = running.task.is_finished().then(Instant::now);
+            self.is_close_behind =
+                self.arrived_at.is_some_and(|at| self.spec.pace.lock().arrive(at - self.began));
         }
         Ok(Activity::BUSY)
     }
@@ -159,4 +194,15 @@ impl RunningTask for Rebuilding {
         let progress = RebuildProgress { stage: self.stage(), done, total };
         status.rebuild.replace(progress) != Some(progress)
     }
+}
+
+#[test]
+fn a_rebuild_is_close_behind_once_it_gains_no_more_unless_it_falls_back() {
+    let first_close = |seconds: &[u64]| {
+        let mut pace = Pace::default();
+        seconds.iter().position(|&it| pace.arrive(Duration::from_secs(it)))
+    };
+    assert_eq!(first_close(&[600, 60, 6, 3, 1]), Some(4));
+    assert_eq!(first_close(&[60, 3, 3, 3, 3, 3]), Some(4));
+    assert_eq!(first_close(&[4, 6, 9, 14, 21, 32]), None);
 }
