@@ -251,12 +251,10 @@ def test_apply_takes_queries_through_the_versions_of_a_module(server, versions, 
     pay(2, total=140)
 
     shutil.copy(versions.first, module)
-    assert "no migration" in deploy.refused(script)
-    assert deploy(script, "--discard-state")[:-1] == [
-        "~ update function SPENT",
-        "~ update function EDITION",
-        f"{queries[0]}  [--discard-state]",
-        queries[1],
-    ]
+    plan = deploy.attempt("--dry-run").stdout
+    assert "no migration" in plan
+    assert "it is rebuilt" in plan
+    functions = ["~ update function SPENT", "~ update function EDITION"]
+    assert deploy(script)[:-1] == functions + queries
     pay(3, total=210)
     assert server.pull("SELECT edition FROM stamped;") == [[1], [2], [1]]
