@@ -5,9 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
+from confluent_kafka import TopicPartition
 
 from checks import eventually_holds
 from deployment import Deployment, history
+from rig.broker import TIMEOUT
 from rig.server import Server
 from service import explain
 
@@ -144,6 +146,75 @@ def test_state_is_discarded_only_with_the_flag(server, deploy):
     ]
     order(server, 6)
     eventually_holds(server, "SELECT * FROM totals;", [[5, 1], [6, 1], [50, 1]])
+
+
+@on_both_logs
+def test_an_edit_that_needs_other_state_is_rebuilt_with_no_flag(server, deploy):
+    script = f"""{SCRIPT}
+        CREATE STREAM flagged (shop STRING KEY, amount BIGINT)
+          WITH (KAFKA_TOPIC = 'flagged', VALUE_FORMAT = 'JSON', PARTITIONS = 1);
+        INSERT INTO flagged SELECT shop, amount FROM orders;
+        CREATE TABLE doubled AS SELECT shop, total * 2 AS total FROM totals;"""
+    deploy(script)
+    order(server, 5, 50)
+    eventually_holds(server, "SELECT * FROM doubled;", [["a", 110]])
+    eventually_holds(server, "SELECT amount FROM flagged;", [[5], [50]])
+
+    once = "QUALIFY ROW_NUMBER() OVER (PARTITION BY shop, amount ORDER BY ROWTIME) = 1"
+    edited = script.replace("SUM(amount)", "MAX(amount)").replace("orders;", f"orders {once};")
+    assert deploy(edited) == [
+        "~ update table TOTALS",
+        "~ update query INSERTQUERY_8 into FLAGGED",
+        "Made 2 changes.",
+    ]
+    eventually_holds(server, "SELECT * FROM doubled;", [["a", 100]])
+    server.kill()
+    server.start()
+    assert deploy(edited) == ["Nothing to change."]
+    # Only a query that has been through the history knows that 5 has come before.
+    order(server, 5, 60)
+    eventually_holds(server, "SELECT amount FROM flagged;", [[5], [50], [60]])
+    eventually_holds(server, "SELECT * FROM doubled;", [["a", 120]])
+
+
+@pytest.mark.parametrize("server", ["kafka"], indirect=True)
+def test_a_rebuild_that_lacks_history_needs_the_flag(server, deploy, service):
+    script = SCRIPT.replace("FROM paid", "FROM orders")
+    deploy(script)
+    order(server, 50)
+    eventually_holds(server, "SELECT * FROM totals;", [["a", 50]])
+    eventually_holds(server, "SELECT amount FROM paid;", [[50]])
+    gone = [TopicPartition("orders", *end) for end in service.broker.end_offsets("orders").items()]
+    order(server, 5)
+    eventually_holds(server, "SELECT * FROM totals;", [["a", 55]])
+    for deletion in service.admin.delete_records(gone).values():
+        deletion.result(TIMEOUT)
+
+    edited = script.replace("SUM(amount)", "MAX(amount)")
+    refused = deploy.refused(edited)
+    assert "~ update table TOTALS  [--discard-state]" in refused
+    assert "its state loses what topic 'orders' had before" in refused
+    deploy(edited, "--discard-state")
+    eventually_holds(server, "SELECT * FROM totals;", [["a", 5]])
+
+
+def test_a_script_that_asks_for_a_rebuild_gets_one_for_each_edit(server, deploy):
+    script = SCRIPT.replace(
+        "CREATE TABLE totals AS", "CREATE OR REPLACE TABLE totals WITH (REBUILD = TRUE) AS"
+    ).replace("INTO audit", "INTO audit WITH (QUERY_ID = 'refunds', REBUILD = TRUE)")
+    deploy(script)
+    order(server, 5, 50, -1)
+    eventually_holds(server, "SELECT * FROM totals;", [["a", 55]])
+    eventually_holds(server, "SELECT amount FROM audit;", [[-1]])
+
+    # Unasked, this edit would keep the sum so far.
+    edited = script.replace("FROM paid", "FROM paid WHERE amount > 10").replace("< 0", "< 10")
+    assert deploy(edited)[:-1] == ["~ update table TOTALS", "~ update query REFUNDS into AUDIT"]
+    eventually_holds(server, "SELECT * FROM totals;", [["a", 50]])
+    order(server, 7)
+    eventually_holds(server, "SELECT amount FROM audit;", [[-1], [7]])
+    unasked = edited.replace(" WITH (REBUILD = TRUE)", "").replace(", REBUILD = TRUE", "")
+    assert deploy(unasked) == ["Nothing to change."]
 
 
 def test_what_is_not_declared_stays_unless_it_is_pruned(server, deploy, rule_module):

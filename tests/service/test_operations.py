@@ -150,8 +150,9 @@ def test_a_headless_server_runs_its_file_and_keeps_its_state(tmp_path, per_head_
         add_trips(interactive, ("Oslo", 1), ("Oslo", 2))
         eventually_holds(interactive, "SELECT * FROM fares;", [["Oslo", 3]])
 
+    rekeyed = declared.replace("city, SUM", "fare, SUM").replace("GROUP BY city", "GROUP BY fare")
     for text, cause in [
-        (declared.replace("SUM(fare)", "COUNT(*)"), "allow=discard-state"),
+        (rekeyed, "allow=discard-state"),
         (declared.replace("SUM(fare)", "SUM(fair)"), "queries.sql:6:"),
     ]:
         script.write_text(text)
@@ -161,6 +162,9 @@ def test_a_headless_server_runs_its_file_and_keeps_its_state(tmp_path, per_head_
     assert start_headless(declared, {"wasmill.queries.file.allow": "prune"}) == 1
     with interactive:
         assert interactive.pull("SELECT * FROM fares;") == [["Oslo", 3]]
+    assert start_headless(declared.replace("SUM(fare)", "COUNT(*)")) == 1
+    with interactive:
+        eventually_holds(interactive, "SELECT * FROM fares;", [["Oslo", 2]])
 
 
 def test_headless_servers_that_start_together_make_each_query_once(service, tmp_path):

@@ -13,8 +13,8 @@ import httpx
 import pytest
 
 from api import DELIMITED, PUSH, TRIPS, V1, add_trips, push_queries
-from checks import eventually, eventually_holds
-from rig.server import Refused, Server
+from checks import attempt, eventually, eventually_holds
+from rig.server import ROWS, Refused, Server
 
 JSON = "application/json"
 
@@ -105,6 +105,45 @@ def test_print_gives_lines_of_text(server, client):
     for path in ["/query-stream", "/query"]:
         assert client.post(path, json=query).text == line
     assert code(client.post("/query-stream", json=query, headers={"accept": JSON})) == 40600
+
+
+def add_unreadable_numbers(server):
+    server.ksql("""
+        CREATE STREAM words (n STRING) WITH (KAFKA_TOPIC = 'n', FORMAT = 'JSON', PARTITIONS = 1);
+        CREATE STREAM numbers (n INT) WITH (KAFKA_TOPIC = 'n', FORMAT = 'JSON');""")
+    server.insert("words", [{"n": n} for n in ["one", "2", "three"]])
+
+
+def test_print_shows_the_headers_of_a_record_that_has_some(server, client):
+    add_unreadable_numbers(server)
+    server.ksql("""
+        CREATE STREAM letters (n STRING) WITH (KAFKA_TOPIC = 'letters', FORMAT = 'JSON');
+        SET 'wasmill.dead.letter.topic' = 'letters';
+        SET 'auto.offset.reset' = 'earliest';
+        CREATE STREAM copied AS SELECT * FROM numbers;""")
+    query = "PRINT letters FROM BEGINNING LIMIT 1;"
+    [[*_, headers]] = server.pull(query)
+    assert json.loads(headers).items() >= {"wasmill.topic": "n", "wasmill.offset": "0"}.items()
+    line = client.post("/query", json={"sql": query}).text
+    assert line.endswith(f"partition: 0, headers: {headers}\n")
+    assert server.pull("PRINT n FROM BEGINNING LIMIT 1;")[0][-1] is None
+
+
+def test_a_pull_query_says_how_many_records_it_could_not_read(server, client):
+    add_unreadable_numbers(server)
+    query, warning = "SELECT * FROM numbers;", "2 records could not be read."
+
+    def items(path, media):
+        answer = client.post(path, json={"sql": query}, headers={"accept": media})
+        return list(map(json.loads, answer.text.splitlines()))[1:]
+
+    row, last = items("/query-stream", ROWS)
+    assert (row, last["warning"][: len(warning)]) == ([2], warning)
+    assert items("/query", DELIMITED)[-1]["finalMessage"].startswith(warning)
+    # ksqlDB's clients would take an object here for an error.
+    assert items("/query-stream", DELIMITED) == [[2]]
+    done = attempt("shell", server.url, "--execute", query)
+    assert (done.returncode, warning in done.stderr) == (0, True), done.stdout + done.stderr
 
 
 def test_a_table_tells_of_the_rows_that_leave_it(server, client):

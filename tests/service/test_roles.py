@@ -31,6 +31,7 @@ ROUTES = {
     "POST /ksql": (LOGINS, '{"ksql": "DEFINE a = \'b\';"}', 200),
     "POST /ksql/terminate": (MANAGERS, '{"deleteTopicList": ["("]}', 400),
     "POST /apply": (READERS, '{"statements": []}', 200),
+    "POST /backtest": (READERS, '{"statements": []}', 200),
     "POST /copy": (INSERTERS, '{"sql": "COPY trips FROM \'a.csv\';"}\ncity,fare\nOslo,1', 200),
     "POST /modules": (MANAGERS, "not a module", 400),
     "POST /resources": (MANAGERS, "any bytes", 200),

@@ -201,8 +201,9 @@ fn describe_and_explain_tell_of_one_thing() {
 fn print_shows_records() {
     let line = |second, count| {
         let (time, value) = (format!("1970-01-01T00:00:0{second}.000"), json!({"N": count}));
+        let value = value.to_string();
         let row =
-            json!({"rowtime": time, "key": "saw", "value": value.to_string(), "partition": 0});
+            json!({"rowtime": time, "key": "saw", "value": value, "partition": 0, "headers": null});
         format!("{row}\n")
     };
     for (options, expected) in

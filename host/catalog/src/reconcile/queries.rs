@@ -174,7 +174,7 @@ impl Rehearsal<'_> {
             Ok(draft) => (why.to_owned(), draft),
             Err(Fault::At(refusal)) if query.is_some_and(|it| it.rebuild.is_none()) => {
                 match replace(self, Some(History::Whole)) {
-                    Ok(draft) => (refusal.to_string(), draft),
+                    Ok(draft) => (what_changed(&refusal.to_string()).to_owned(), draft),
                     Err(Fault::At(refusal)) => return Ok(Some(refusal.to_string())),
                     Err(failure) => return Err(failure),
                 }
@@ -290,6 +290,11 @@ impl Rehearsal<'_> {
             None => Ok(()),
         }
     }
+}
+
+/// The cause in the refusal of a replacement, whose verdict does not hold for a rebuild.
+fn what_changed(refusal: &str) -> &str {
+    refusal.split_once(" cannot be replaced: ").map_or(refusal, |(_, cause)| cause)
 }
 
 /// What to say if `new` would take `old` off the versions that it was rolled back to.
