@@ -36,9 +36,11 @@ ORDERS = "id INT KEY, total INT"
 # What each page takes for granted.
 GIVEN = {
     "README.md": "",
+    "docs/changing-queries.md": "",
     "docs/cluster.md": stream("payments", "account STRING KEY, amount INT"),
     "docs/files.md": stream("sales", "sold DATE, price DOUBLE"),
     "docs/formats.md": "",
+    "docs/inline-functions.md": "",
     "docs/schemas.md": f"{stream('orders', ORDERS, 'AVRO')} DROP STREAM orders;",
 }
 
