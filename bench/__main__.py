@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from bench import cores, embedded, kafka_floor, limits, throughput, timers
+from bench.backtest import backtest
 from bench.connectors import connectors
 from bench.console import console
 from bench.figure import report
@@ -59,6 +60,7 @@ PARTS: dict[str, Callable[[argparse.Namespace], bool]] = {
     "growth": lambda arguments: report(growth(arguments)),
     "cores": lambda arguments: report(cores.cores(arguments)),
     "tasks": lambda arguments: report(tasks(arguments)),
+    "backtest": lambda arguments: report(backtest(arguments)),
     "functions": lambda _: native("functions", WASMILL),
     "formats": lambda _: native("formats"),
     "nexmark": suite.nexmark,

@@ -96,10 +96,12 @@ class Server:
         return str(json.loads(answer)["digest"])
 
     def pull(self, query: str, properties: Mapping[str, str] | None = None) -> list[list[Any]]:
-        """Returns the rows of a query that ends."""
+        """Returns the rows of a query that ends, without any warning of unreadable records."""
         body = {"sql": query, "properties": properties or {}}
         lines = self._request("POST", "/query-stream", json=body, headers={"accept": ROWS})
         _header, *rows = map(json.loads, lines)
+        if rows and isinstance(rows[-1], dict) and "warning" in rows[-1]:
+            rows.pop()
         if rows and isinstance(rows[-1], dict):
             raise Refused(httpx.codes.OK, json.dumps(rows[-1]))
         return rows

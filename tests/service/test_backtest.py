@@ -11,10 +11,12 @@ from copy import deepcopy
 from datetime import UTC, datetime
 
 import pytest
+from confluent_kafka.admin import AdminClient
 
 from api import add_login
 from checks import an_hour_ago, attempt, eventually, wasmill
 from deployment import Deployment, history
+from rig.broker import TIMEOUT
 from rig.machine import ROOT, WASMILL
 from rig.server import Server
 from schema_registry import LOGIN, SchemaRegistry
@@ -102,7 +104,11 @@ def traces(server, registry):
     if broker := server.broker:
         topics = [topic for topic in topics if not topic.startswith("__")]
         found["ends"] = [broker.end_offsets(topic) for topic in COLUMNS]
-        found["read"] = {n: at for n, at in broker.committed_offsets("", "orders").items() if at}
+        admin = AdminClient({"bootstrap.servers": broker.address})
+        groups = [it.group_id for it in admin.list_consumer_groups().result(TIMEOUT).valid]
+        found["readers"] = {
+            it for it in groups if any(broker.committed_offsets(it, "orders").values())
+        }
     return topics, found, history(server), deepcopy([registry.schemas, registry.subjects])
 
 
@@ -144,9 +150,10 @@ def test_the_differences_are_those_of_two_real_runs_and_nothing_is_written(log, 
         assert traces(server, registry) == before
         assert {query for query, *_ in found} == set(COLUMNS)
 
-        def of_real_runs(tag):
+        def of_real_runs(tag, queries):
             all_found = Counter()
-            for query, columns in COLUMNS.items():
+            for query in queries:
+                columns = COLUMNS[query]
                 select = f"SELECT {', '.join(columns)} FROM {query}"
                 old, new = (server.pull(f"{select}{it};") for it in ["", tag])
                 all_found += differences(query, columns, old, new)
@@ -154,15 +161,16 @@ def test_the_differences_are_those_of_two_real_runs_and_nothing_is_written(log, 
 
         earliest = "SET 'auto.offset.reset' = 'earliest';"
         server.ksql(f"RESUME ALL; {earliest} {QUERIES.format(tag='2', **NEW)}")
-        eventually(lambda: of_real_runs("2"), found)
+        eventually(lambda: of_real_runs("2", COLUMNS), found)
 
         # Changed alone, the tables read the topics that running queries have filled.
         edited = QUERIES.replace("SUM(amount)", "MAX(amount)").replace("COUNT(*)", "SUM(id)")
         deploy.file.write_text(SOURCES + edited.format(tag="", **OLD))
         found = backtest(server, deploy.file)
         assert {query for query, *_ in found} == {"TAKINGS", "LOADS"}
-        server.ksql(earliest + edited.format(tag="3", **OLD))
-        eventually(lambda: of_real_runs("3"), found)
+        tables = re.findall(r"CREATE TABLE (\w+)(.*?;)", edited.format(tag="", **OLD), re.DOTALL)
+        server.ksql(earliest + "".join(f"CREATE TABLE {name}3{rest}" for name, rest in tables))
+        eventually(lambda: of_real_runs("3", ["TAKINGS", "LOADS"]), found)
 
 
 def test_a_stream_joins_a_changed_table_as_it_was_at_each_rows_time(start, tmp_path):
@@ -305,9 +313,11 @@ def test_a_backtest_stops_and_leaves_no_files_when_its_client_goes(start, tmp_pa
 
     before = set(scratch.iterdir())
     with subprocess.Popen([WASMILL, "backtest", script, server.url]) as client:
-        eventually(lambda: set(scratch.iterdir()) > before, True)
-        client.send_signal(signal.SIGINT)
-    assert client.returncode != 0
+        try:
+            eventually(lambda: set(scratch.iterdir()) > before, True)
+        finally:
+            client.terminate()
+    assert client.returncode == -signal.SIGTERM
     eventually(lambda: set(scratch.iterdir()), before)
 
 

@@ -138,13 +138,16 @@ def test_apply_changes_only_the_connectors_that_differ(server, database, tmp_pat
 
     refused = deploy.refused(script({"incrementing.column.name": "n"}))
     assert "- drop connector SRC  [--discard-state]" in refused
-    assert deploy(script(key="n % 2"), "--discard-state")[:-1] == [
+    # A rebuild leaves the connectors alone. It cannot give the key another type.
+    assert deploy(script(key="n % 3"))[:-1] == ["~ update table SEEN"]
+    eventually_holds(server, "SELECT * FROM seen;", [[0, 1], [1, 1], [2, 1]])
+    assert deploy(script(key="CAST(n % 2 AS STRING)"), "--discard-state")[:-1] == [
         "- drop connector DST  [--discard-state]",
         "- drop table SEEN  [--discard-state]",
         "+ create table SEEN",
         "+ create connector DST",
     ]
-    eventually_holds(server, "SELECT * FROM seen;", [[0, 1], [1, 2]])
+    eventually_holds(server, "SELECT * FROM seen;", [["0", 1], ["1", 2]])
 
     deploy(sink(url, "SEEN"), "--prune")
     assert [name for name, *_ in listed(server)] == ["DST"]
