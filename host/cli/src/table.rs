@@ -41,12 +41,18 @@ impl Layout {
 
     /// Chooses the columns' widths by their SQL types, and gives the table's head.
     pub fn fix(&mut self, types: &[String]) -> String {
-        let usual = Vec::from_iter(types.iter().map(|ty| usual_width(ty)));
+        let mut usual = Vec::from_iter(types.iter().map(|ty| usual_width(ty)));
         // Text can be wrapped at its spaces, so it gets the room that the other types leave.
         let taken = usual.iter().flatten().sum::<usize>() + FRAME * usual.len() + 1;
         let texts = usual.iter().filter(|width| width.is_none()).count().max(1);
         let left = self.width.map_or(usize::MAX, usize::from).saturating_sub(taken);
-        let for_text = (left / texts).clamp(NARROWEST, ROOMY);
+        // In `PRINT`, a record's value needs more room than its key and its headers.
+        let value =
+            self.names.iter().position(|it| it == "value").filter(|&at| usual[at].is_none());
+        let for_text = (left / (texts + usize::from(value.is_some()))).clamp(NARROWEST, ROOMY);
+        if let Some(at) = value {
+            usual[at] = Some(left.saturating_sub(for_text * (texts - 1)).clamp(NARROWEST, ROOMY));
+        }
 
         let for_names = self.table(Vec::new()).column_max_content_widths().into_iter();
         let wanted = for_names.zip(usual).map(|(name, it)| it.unwrap_or(for_text).max(name.into()));
