@@ -351,3 +351,33 @@ def test_dead_letters_are_replayed_once_through_a_kill(service):
     await_rebuilt(server, "copies")
     service.produce("visits", [("home", {"n": -2})])
     eventually_holds(server, "SELECT n FROM copies;", [[n] for n in [*numbers, -1, -2]])
+
+
+def test_joins_of_what_other_queries_write_are_rebuilt_and_a_drop_ends_a_rebuild(service):
+    def joined(options, factor):
+        return f"""CREATE OR REPLACE STREAM joined {options} AS
+          SELECT a.page, a.n AS n,
+            COUNT(*) OVER (PARTITION BY a.page ORDER BY a.ROWTIME) * {factor} AS seen
+          FROM copies a JOIN visits b WITHIN 1 HOUR GRACE PERIOD 1 HOUR ON a.n = b.n
+          LEFT JOIN pages p ON a.page = p.page;"""
+
+    def visit(numbers):
+        with service.broker.transaction() as producer:
+            for n in numbers:
+                producer.produce("visits", json.dumps({"n": n}), "home")
+
+    server, rebuild = service.add(), "WITH (REBUILD = TRUE)"
+    server.ksql(VISITS + "CREATE STREAM copies AS SELECT * FROM visits;", EARLIEST)
+    server.ksql(PAGES.format("", "SUM(n)", ""), EARLIEST)
+    topics = state_topics(server)
+    server.ksql(joined("", 1), EARLIEST)
+    visit(range(1, 4))
+    eventually_holds(server, "SELECT n, seen FROM joined;", [[1, 1], [2, 2], [3, 3]])
+
+    server.ksql(joined(rebuild, 10))
+    await_rebuilt(server, "joined")
+    visit([4])
+    eventually_holds(server, "SELECT n, seen FROM joined;", [[1, 1], [2, 2], [3, 3], [4, 40]])
+
+    server.ksql(f"PAUSE joined; {joined(rebuild, 100)} DROP STREAM joined;")
+    eventually(lambda: state_topics(server), topics)
