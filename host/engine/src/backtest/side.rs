@@ -111,6 +111,8 @@ impl Side {
 fn unstarted(Definition { job, .. }: &Definition) -> Job {
     let mut job = Job::new(job.id.clone(), job.plan.clone(), job.settings.clone(), new_owner());
     job.plan.start_anew();
+    // Nobody looks up its rows.
+    job.derive_rows();
     Job { bounded: true, ..job }
 }
 
