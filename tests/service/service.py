@@ -101,6 +101,11 @@ def explain(server, query):
     return answer["queryDescription"]
 
 
+def await_rebuilt(server, query):
+    """A statement that starts a rebuild can answer before that has ended."""
+    eventually(lambda: explain(server, query)["rebuild"], None)
+
+
 def hosts(server, query):
     """Returns the server of each of a query's tasks, or None for one that is not running."""
     tasks = explain(server, query)["tasks"]

@@ -12,6 +12,7 @@ from deployment import Deployment
 from load import Load
 from rig.server import EARLIEST, Refused
 from rig.waiting import attempts
+from service import await_rebuilt
 
 FIRST = """
 use wasmill_sdk::{State, aggregate, scalar};
@@ -172,6 +173,7 @@ def test_upgrade_and_rollback_under_load(server, versions):
         server.ksql("ALTER QUERY stamped ROLLBACK FUNCTIONS;")
         wait_for_more(server, edition=1)
         server.ksql("ALTER QUERY totals ROLLBACK FUNCTIONS RESET STATE;")
+        await_rebuilt(server, "totals")
         wait_for_more(server, edition=1)
 
     check_exact(server, load)

@@ -16,7 +16,7 @@ from load import Load, Payment
 from rig.broker import TIMEOUT
 from rig.server import EARLIEST, Server
 from rig.waiting import attempts
-from service import explain, hosts, outcome
+from service import await_rebuilt, explain, hosts, outcome
 
 SHARES_BROKER = True
 SEED = 1
@@ -84,10 +84,6 @@ def state_topics(server, query=""):
     """Returns the changelogs and repartition topics, or one query's. Only Kafka has any."""
     names = [name for name in server.broker.topics() if query in name] if server.broker else []
     return {name for name in names if "-changelog" in name or "-repartition-" in name}
-
-
-def await_rebuilt(server, name):
-    eventually(lambda: explain(server, name)["rebuild"], None)
 
 
 def await_more(server, load, count):

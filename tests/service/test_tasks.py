@@ -12,7 +12,7 @@ from confluent_kafka.admin import NewPartitions, OffsetSpec
 from checks import an_hour_ago, eventually, eventually_holds
 from rig.broker import TIMEOUT
 from rig.server import EARLIEST, Refused
-from service import cause, explain, hosts, outcome
+from service import await_rebuilt, cause, explain, hosts, outcome
 
 PARTITIONS = 3
 WITH = f"VALUE_FORMAT = 'JSON', PARTITIONS = {PARTITIONS}, TIMESTAMP = 'ms'"
@@ -309,7 +309,9 @@ def test_a_split_query_is_reset_and_replaced_and_trims_its_channels(service):
     send(service.broker.producer(), story.next(200))
     eventually_holds(server, "SELECT * FROM totals;", story.total_rows())
     send(service.broker.producer(), story.next(200))
-    server.ksql("ALTER QUERY totals RESET STATE; ALTER QUERY totals SET TASKS 3;")
+    server.ksql("ALTER QUERY totals RESET STATE;")
+    await_rebuilt(server, "totals")
+    server.ksql("ALTER QUERY totals SET TASKS 3;")
     server.ksql("ALTER QUERY totals SET TASKS 2;")
     server.ksql(TOTALS.replace("CREATE", "CREATE OR REPLACE").replace("AS total", "+ 1 AS total"))
     send(service.broker.producer(), story.next(200))

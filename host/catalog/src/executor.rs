@@ -244,11 +244,13 @@ impl StatementExecutor {
                     }
                     (Some(RebuildStep::Swap), Some(rebuild)) => {
                         // A state that was built from history has what the dead letters are about.
-                        let lookbacks = rebuild.successor.job.plan.lookbacks();
-                        let replay = match lookbacks.contains(&Some(0)) {
-                            true => job.replay.clone(),
-                            false => self.provisioner.find_letters(job)?,
-                        };
+                        let plan = &rebuild.successor.job.plan;
+                        let mut inputs = plan.inputs.iter().zip(plan.lookbacks());
+                        let replay =
+                            match inputs.all(|(it, back)| it.feeds_table || back == Some(0)) {
+                                true => job.replay.clone(),
+                                false => self.provisioner.find_letters(job)?,
+                            };
                         command.replay = replay.map(Replay::finished);
                     }
                     _ => {}

@@ -75,7 +75,10 @@ fn a_package_carries_a_resource_and_the_catalogs_takes_its_place() {
         CREATE RESOURCE carried FROM 'own.csv';
         ALTER QUERY priced UPGRADE FUNCTIONS;
         INSERT INTO orders VALUES ('saw');
-        ASSERT ROWS (SELECT * FROM priced) VALUES (35), (7);",
+        ASSERT ROWS (SELECT * FROM priced) VALUES (35), (7);
+        ALTER QUERY priced ROLLBACK FUNCTIONS;
+        INSERT INTO orders VALUES ('saw');
+        ASSERT ROWS (SELECT * FROM priced) VALUES (35), (7), (35);",
     );
     fs::write(dir.path().join("own.csv"), "saw,7").unwrap();
     let places = ["WASMILL_HOME", "WASMILL_HUB"].map(|name| (name, dir.path().join(name)));
